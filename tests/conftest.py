@@ -1,0 +1,82 @@
+"""Options and fixtures shared by the Python tests."""
+
+import json
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build-dir", type=Path, default=ROOT / "build", help="CMake's build folder")
+    parser.addoption(
+        "--text-dir",
+        type=Path,
+        help="a folder with sentences.txt and paragraphs.txt, a text a line",
+    )
+
+
+@pytest.fixture(scope="session")
+def build_dir(request):
+    return request.config.getoption("--build-dir").resolve()
+
+
+@pytest.fixture(scope="session")
+def text_dir(request):
+    folder = request.config.getoption("--text-dir")
+    if folder is None or not folder.is_dir():
+        pytest.skip("needs --text-dir")
+    return folder.resolve()
+
+
+class RunModel:
+    """Runs the built `run-model`, and checks its exit status."""
+
+    def __init__(self, program):
+        self.program = program
+
+    def __call__(self, *arguments, stdin=b"", status=0, timeout=300):
+        command = [self.program, *(a if isinstance(a, bytes) else str(a) for a in arguments)]
+        # Bytes, since text mode would hide carriage returns and cannot send invalid UTF-8.
+        result = subprocess.run(command, input=stdin, capture_output=True, timeout=timeout)
+        result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode()
+        assert result.returncode == status, f"{command}\n{result.stdout[-2000:]}\n{result.stderr}"
+        return result
+
+    def json_lines(self, *arguments, **options):
+        *lines, rest = self(*arguments, **options).stdout.split("\n")
+        assert rest == ""
+        return [json.loads(line) for line in lines]
+
+    def refuses(self, *arguments, naming, **options):
+        """Expects status 2, no result, and one line that holds every string in `naming`."""
+        result = self(*arguments, status=2, **options)
+        assert result.stdout == ""
+        assert len(result.stderr.splitlines()) == 1, result.stderr
+        for part in naming:
+            assert str(part).lower() in result.stderr.lower()
+        return result.stderr
+
+
+@pytest.fixture(scope="session")
+def run_model(build_dir):
+    program = build_dir / "bin/run-model"
+    if not program.is_file():
+        pytest.fail(f"{program} is missing: run `make build`, or pass --build-dir")
+    return RunModel(program)
+
+
+@pytest.fixture(scope="session")
+def exported():
+    """Gives the folder of a real model by its name in models/export.py, exporting it if need be."""
+
+    @cache
+    def folder(name):
+        subprocess.run([sys.executable, ROOT / "models/export.py", name], check=True)
+        return ROOT / "models/exported" / name
+
+    return folder
