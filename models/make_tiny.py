@@ -1,0 +1,94 @@
+"""Make the tiny seeded models in models/tiny/, each with inputs and reference outputs.
+
+The dynamo exports need transformers 5 and the others transformers 4. Without names, this makes
+all that the installed version can. For the rest:
+
+    pip install --target /tmp/transformers5 "transformers==5.27.*"
+    PYTHONPATH=/tmp/transformers5 python models/make_tiny.py
+"""
+
+import argparse
+import shutil
+import tempfile
+import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import torch
+import transformers
+from recipes import architectures as arch
+from recipes import dynamo, megatron, rewritten, traced
+
+TINY = Path(__file__).resolve().parent / "tiny"
+
+Recipes = dict[str, Callable[[Path], None]]
+
+FEATURES = "feature-extraction"
+# A model comes after the one that it is made from.
+TRANSFORMERS_4: Recipes = {
+    "bert": partial(traced.plain, architecture=arch.BERT, task="fill-mask"),
+    "bert-opset11": traced.sentence_encoder,
+    "gpt2": partial(traced.with_past, architecture=arch.GPT2),
+    "llama": partial(traced.with_past, architecture=arch.LLAMA),
+    "gpt2-no-past": partial(traced.plain, architecture=arch.GPT2, task="text-generation"),
+    "gpt2-eager": partial(traced.with_past, architecture=arch.GPT2, attention="eager"),
+    "gpt2-merged": traced.merged_decoder,
+    "distilbert": partial(traced.plain, architecture=arch.DISTILBERT, task="text-classification"),
+    "roberta": partial(traced.plain, architecture=arch.ROBERTA, task=FEATURES),
+    "mpnet": partial(traced.plain, architecture=arch.MPNET, task=FEATURES, attention="eager"),
+    "t5-encoder": partial(
+        traced.plain, architecture=arch.T5_ENCODER, task=FEATURES, attention="eager"
+    ),
+    "vit": partial(traced.plain, architecture=arch.VIT, task="image-classification"),
+    "bert-fp16": traced.half_precision,
+    "bert-optimised": partial(rewritten.optimised, source=TINY / "bert-opset11"),
+    "gpt2-optimised": partial(rewritten.optimised, source=TINY / "gpt2-eager"),
+    "bert-quantised": partial(rewritten.quantised, source=TINY / "bert-opset11"),
+    "bert-optimised-quantised": partial(rewritten.quantised, source=TINY / "bert-optimised"),
+    "gpt2-quantised": partial(rewritten.quantised, source=TINY / "gpt2"),
+    "megatron": megatron.export,
+}
+TRANSFORMERS_5: Recipes = {
+    f"{name}-dynamo{opset}": partial(dynamo.export, architecture=architecture, opset=opset)
+    for name, architecture in (
+        ("bert", arch.BERT_FEATURES),
+        ("gpt2", arch.GPT2),
+        ("llama", arch.LLAMA),
+    )
+    for opset in (18, 23)
+} | {
+    "bert-dynamo18-eager": partial(
+        dynamo.export, architecture=arch.BERT_FEATURES, opset=18, attention="eager"
+    )
+}
+
+
+def make(name: str, recipe: Callable[[Path], None]) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch) / name
+        folder.mkdir()
+        torch.manual_seed(0)  # For the exporters' example inputs.
+        recipe(folder)
+        size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+        shutil.rmtree(TINY / name, ignore_errors=True)
+        shutil.copytree(folder, TINY / name)
+    print(f"{name}: {size // 1000} KB", flush=True)
+
+
+def main() -> None:
+    recipes = TRANSFORMERS_4 if transformers.__version__.startswith("4.") else TRANSFORMERS_5
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "names", nargs="*", choices=recipes, metavar="NAME", help=", ".join(recipes)
+    )
+    warnings.simplefilter("ignore", torch.jit.TracerWarning)
+    torch.set_num_threads(1)
+    for name in parser.parse_args().names or recipes:
+        make(name, recipes[name])
+
+
+if __name__ == "__main__":
+    main()

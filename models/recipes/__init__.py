@@ -1,0 +1,1 @@
+"""How each tiny model is made. See make_tiny.py."""

@@ -1,0 +1,101 @@
+"""Tiny configurations of real architectures, with seeded weights."""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from tokenizers import Tokenizer
+
+from . import vocabularies
+from .vocabularies import VOCABULARY_SIZE
+
+POSITIONS = 64
+
+
+@dataclass(frozen=True)
+class Architecture:
+    model_class: str
+    options: dict[str, Any]
+    tokenizer: Callable[[], Tokenizer] | None
+
+    def build(self, attention: str) -> Any:
+        model_class = getattr(transformers, self.model_class)
+        config = model_class.config_class(**self.options, attn_implementation=attention)
+        config.architectures = [self.model_class]
+        model = model_class(config).eval().requires_grad_(False)
+        seed_weights(model)
+        return model
+
+
+def seed_weights(model: Any) -> None:
+    """Spread the weights, since the usual initialisation makes attention uniform and biases zero.
+
+    A weight depends only on its name and shape, so every exporter gets the same model.
+    """
+    for name, weight in model.named_parameters():
+        noise = np.random.default_rng(zlib.crc32(name.encode())).standard_normal(weight.shape)
+        if weight.ndim == 1:
+            values = 0.2 * noise + (0 if name.endswith("bias") else 1)
+        elif "relative_attention_bias" in name:
+            values = noise
+        elif name.endswith("SelfAttention.q.weight"):
+            values = 0.05 * noise  # T5 does not scale its scores.
+        else:
+            values = 0.22 * noise
+        weight.copy_(torch.from_numpy(values))
+
+
+_LAYERS = {
+    "num_hidden_layers": 2,
+    "hidden_size": 32,
+    "num_attention_heads": 2,
+    "intermediate_size": 48,
+}
+_TEXT = {"vocab_size": VOCABULARY_SIZE, "max_position_embeddings": POSITIONS}
+_END_OF_TEXT = {"bos_token_id": 0, "eos_token_id": 0}
+# These two count positions from 2, after the padding token's id.
+_OFFSET_POSITIONS = _LAYERS | _TEXT | {"max_position_embeddings": POSITIONS + 2}
+
+BERT = Architecture("BertForMaskedLM", _LAYERS | _TEXT, vocabularies.word_piece)
+BERT_FEATURES = Architecture("BertModel", _LAYERS | _TEXT, vocabularies.word_piece)
+DISTILBERT = Architecture(
+    "DistilBertForSequenceClassification",
+    _TEXT
+    | {"n_layers": 2, "dim": 32, "n_heads": 2, "hidden_dim": 48}
+    | {"id2label": {0: "negative", 1: "neutral", 2: "positive"}},
+    vocabularies.word_piece,
+)
+ROBERTA = Architecture(
+    "RobertaModel",
+    _OFFSET_POSITIONS | {"type_vocab_size": 1},
+    vocabularies.byte_level_with_markers,
+)
+MPNET = Architecture("MPNetModel", _OFFSET_POSITIONS, vocabularies.byte_level_with_markers)
+T5_ENCODER = Architecture(
+    "T5EncoderModel",
+    {"vocab_size": VOCABULARY_SIZE, "num_layers": 2, "d_model": 32, "num_heads": 2}
+    | {"d_kv": 16, "d_ff": 48, "relative_attention_num_buckets": 8}
+    | {"relative_attention_max_distance": 16},
+    vocabularies.unigram,
+)
+VIT = Architecture(
+    "ViTForImageClassification",
+    _LAYERS | {"image_size": 12, "patch_size": 4, "num_labels": 5},
+    None,
+)
+GPT2 = Architecture(
+    "GPT2LMHeadModel",
+    _END_OF_TEXT
+    | {"vocab_size": VOCABULARY_SIZE, "n_positions": POSITIONS}
+    | {"n_layer": 2, "n_embd": 32, "n_head": 2, "n_inner": 48},
+    vocabularies.byte_level,
+)
+LLAMA = Architecture(
+    "LlamaForCausalLM",
+    _LAYERS | _TEXT | _END_OF_TEXT | {"num_attention_heads": 4, "num_key_value_heads": 2},
+    vocabularies.byte_level,
+)
