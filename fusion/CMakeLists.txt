@@ -1,0 +1,1 @@
+ingot_library(ingot_fusion SOURCES *.cpp LINK ingot_ops)

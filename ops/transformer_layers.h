@@ -1,0 +1,14 @@
+// Finds the nodes whose arithmetic the precision levels may narrow.
+#pragma once
+
+#include <vector>
+
+#include "runtime/graph.h"
+
+namespace ingot {
+
+// By node id: every Attention, the linear layers that give one its Q, K and V, and the linear
+// layers after one. Everything else stays f32, so that an arbitrary graph is exact.
+std::vector<bool> find_narrowable(const Graph& graph);
+
+}  // namespace ingot
