@@ -1,0 +1,81 @@
+// Copying and editing text together with its origins.
+#include "text/tokenizer/aligned_text.h"
+
+#include "runtime/error.h"
+#include "text/tokenizer/byte_alphabet.h"
+#include "text/tokenizer/utf8.h"
+
+namespace ingot {
+
+void check_text_size(size_t size) {
+  if (size > kMaxTextSize) fail("the text is over the limit of {} bytes", kMaxTextSize);
+}
+
+AlignedText AlignedText::from_original(std::string_view text, bool with_origins) {
+  AlignedText result{std::string(text)};
+  if (!with_origins) return result;
+  result.origins.reserve(text.size());
+  for (size_t begin = 0; begin < text.size();) {
+    const size_t end = begin + character_at(text, begin).size;
+    for (size_t i = begin; i < end; ++i) result.origins.push_back({begin, end});
+    begin = end;
+  }
+  return result;
+}
+
+AlignedText AlignedText::slice(TextSpan span) const {
+  AlignedText result;
+  result.append(*this, span);
+  return result;
+}
+
+void AlignedText::append(const AlignedText& source, TextSpan span) {
+  bytes += source.view(span);
+  if (source.origins.empty()) return;
+  origins.insert(origins.end(), source.origins.data() + span.begin,
+                 source.origins.data() + span.end);
+}
+
+void AlignedText::append(std::string_view text, const AlignedText& source, size_t like) {
+  check_text_size(bytes.size() + text.size());
+  bytes += text;
+  if (!source.origins.empty()) origins.resize(bytes.size(), source.origins[like]);
+}
+
+void TextEditor::remove(TextSpan span) {
+  if (!changed_) {
+    edited_.bytes.reserve(text_.bytes.size());
+    edited_.origins.reserve(text_.origins.size());
+    changed_ = true;
+  }
+  edited_.append(text_, {position_, span.begin});
+  position_ = span.end;
+}
+
+void TextEditor::replace(TextSpan span, std::string_view bytes) {
+  remove(span);
+  insert(bytes, span.end == 0 ? 0 : span.end - 1);
+}
+
+void TextEditor::finish() {
+  if (!changed_) return;
+  edited_.append(text_, {position_, text_.bytes.size()});
+  text_ = std::move(edited_);
+}
+
+void append_byte_characters(AlignedText& target, const AlignedText& source, TextSpan span) {
+  for (size_t i = span.begin; i < span.end; ++i) {
+    const char32_t code = kCharacterOfByte[static_cast<uint8_t>(source.bytes[i])];
+    if (code < 0x80) {
+      target.bytes += static_cast<char>(code);
+    } else {
+      target.bytes += static_cast<char>(0xC0 | code >> 6);
+      target.bytes += static_cast<char>(0x80 | (code & 0x3F));
+    }
+    if (source.origins.empty()) continue;
+    while (target.origins.size() < target.bytes.size()) target.origins.push_back(source.origins[i]);
+  }
+  check_text_size(target.bytes.size());
+}
+
+}  // namespace ingot
