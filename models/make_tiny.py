@@ -50,17 +50,16 @@ TRANSFORMERS_4: Recipes = {
     "megatron": megatron.export,
 }
 TRANSFORMERS_5: Recipes = {
-    f"{name}-dynamo{opset}": partial(dynamo.export, architecture=architecture, opset=opset)
-    for name, architecture in (
-        ("bert", arch.BERT_FEATURES),
-        ("gpt2", arch.GPT2),
-        ("llama", arch.LLAMA),
-    )
-    for opset in (18, 23)
-} | {
+    "bert-dynamo18": partial(dynamo.export, architecture=arch.BERT_FEATURES, opset=18),
     "bert-dynamo18-eager": partial(
         dynamo.export, architecture=arch.BERT_FEATURES, opset=18, attention="eager"
-    )
+    ),
+    "bert-dynamo23": partial(dynamo.export, architecture=arch.BERT_FEATURES, opset=23),
+    "gpt2-dynamo18": partial(dynamo.export, architecture=arch.GPT2, opset=18),
+    "gpt2-dynamo23": partial(dynamo.export, architecture=arch.GPT2, opset=23),
+    "llama-dynamo18": partial(dynamo.export, architecture=arch.LLAMA, opset=18),
+    # Without position ids, RotaryEmbedding gets cos and sin of batch 1 beside a larger batch.
+    "llama-dynamo23": partial(dynamo.export, architecture=arch.LLAMA, opset=23, position_ids=False),
 }
 
 

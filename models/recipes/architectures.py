@@ -53,7 +53,7 @@ _LAYERS = {
     "num_hidden_layers": 2,
     "hidden_size": 32,
     "num_attention_heads": 2,
-    "intermediate_size": 48,
+    "intermediate_size": 40,
 }
 _TEXT = {"vocab_size": VOCABULARY_SIZE, "max_position_embeddings": POSITIONS}
 _END_OF_TEXT = {"bos_token_id": 0, "eos_token_id": 0}
@@ -65,7 +65,7 @@ BERT_FEATURES = Architecture("BertModel", _LAYERS | _TEXT, vocabularies.word_pie
 DISTILBERT = Architecture(
     "DistilBertForSequenceClassification",
     _TEXT
-    | {"n_layers": 2, "dim": 32, "n_heads": 2, "hidden_dim": 48}
+    | {"n_layers": 2, "dim": 32, "n_heads": 2, "hidden_dim": 40}
     | {"id2label": {0: "negative", 1: "neutral", 2: "positive"}},
     vocabularies.word_piece,
 )
@@ -78,7 +78,7 @@ MPNET = Architecture("MPNetModel", _OFFSET_POSITIONS, vocabularies.byte_level_wi
 T5_ENCODER = Architecture(
     "T5EncoderModel",
     {"vocab_size": VOCABULARY_SIZE, "num_layers": 2, "d_model": 32, "num_heads": 2}
-    | {"d_kv": 16, "d_ff": 48, "relative_attention_num_buckets": 8}
+    | {"d_kv": 16, "d_ff": 40, "relative_attention_num_buckets": 8}
     | {"relative_attention_max_distance": 16},
     vocabularies.unigram,
 )
@@ -91,7 +91,7 @@ GPT2 = Architecture(
     "GPT2LMHeadModel",
     _END_OF_TEXT
     | {"vocab_size": VOCABULARY_SIZE, "n_positions": POSITIONS}
-    | {"n_layer": 2, "n_embd": 32, "n_head": 2, "n_inner": 48},
+    | {"n_layer": 2, "n_embd": 32, "n_head": 2, "n_inner": 40},
     vocabularies.byte_level,
 )
 LLAMA = Architecture(

@@ -22,14 +22,22 @@ class Flat(torch.nn.Module):
         return tuple(references.forward(self.model, inputs).values())
 
 
-def export(folder: Path, architecture: Architecture, opset: int, attention: str = "sdpa") -> None:
+def export(
+    folder: Path,
+    architecture: Architecture,
+    opset: int,
+    attention: str = "sdpa",
+    position_ids: bool = True,
+) -> None:
     model = architecture.build(attention)
     batch = torch.export.Dim("batch")
     tokens = {0: batch, 1: torch.export.Dim("sequence", max=POSITIONS)}
     if model.can_generate():
         past = {0: batch, 2: torch.export.Dim("past", max=POSITIONS)}
         total = {0: batch, 1: torch.export.Dim.DYNAMIC}
-        axes = {"input_ids": tokens, "attention_mask": total, "position_ids": tokens}
+        axes = {"input_ids": tokens, "attention_mask": total}
+        if position_ids:
+            axes["position_ids"] = tokens
         axes |= dict.fromkeys(references.past_names(model.config), past)
     else:
         axes = dict.fromkeys(["input_ids", "attention_mask", "token_type_ids"], tokens)
