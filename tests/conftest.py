@@ -1,6 +1,7 @@
 """Options and fixtures shared by the Python tests."""
 
 import json
+import re
 import subprocess
 import sys
 from functools import cache
@@ -47,19 +48,28 @@ class RunModel:
         assert result.returncode == status, f"{command}\n{result.stdout[-2000:]}\n{result.stderr}"
         return result
 
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, **options).stdout)
+
     def json_lines(self, *arguments, **options):
         *lines, rest = self(*arguments, **options).stdout.split("\n")
         assert rest == ""
         return [json.loads(line) for line in lines]
 
-    def refuses(self, *arguments, naming, **options):
-        """Expects status 2, no result, and one line that holds every string in `naming`."""
+    def refuses(self, *arguments, naming=(), cause=(), **options):
+        """Expects status 2, no result, and a message of one line.
+
+        The line holds each string in `naming`, and matches each pattern in `cause`.
+        """
         result = self(*arguments, status=2, **options)
         assert result.stdout == ""
         assert len(result.stderr.splitlines()) == 1, result.stderr
-        for part in naming:
-            assert str(part).lower() in result.stderr.lower()
-        return result.stderr
+        for name in naming:
+            assert name in result.stderr
+        # Temporary folders hold the test's name, which would match its cause.
+        without_folders = re.sub(r"\S*/", "", result.stderr)
+        for pattern in cause:
+            assert re.search(pattern, without_folders, re.IGNORECASE), result.stderr
 
 
 @pytest.fixture(scope="session")

@@ -58,9 +58,10 @@ def write_json(path: Path, value: Any) -> None:
     path.write_text(json.dumps(value, indent=1) + "\n")
 
 
-def unoptimised_session(graph: onnx.ModelProto) -> Any:
+def unoptimised_session(graph: onnx.ModelProto | Path) -> Any:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
-    return onnxruntime.InferenceSession(graph.SerializeToString(), options)
+    source = graph if isinstance(graph, Path) else graph.SerializeToString()
+    return onnxruntime.InferenceSession(source, options)

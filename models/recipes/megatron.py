@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import onnx
 import torch
-from onnx import TensorProto, helper
 
 from . import layout
+from .builder import Builder
 from .layout import Tensors
 
 LAYERS, HEADS, HEAD_SIZE, MAX_LENGTH = 2, 3, 8, 12
@@ -28,29 +28,7 @@ def seeded_weights(rng: Any) -> Tensors:
     return {name: value.astype(np.float32) for name, value in weights.items()}
 
 
-class Builder:
-    def __init__(self, weights: Tensors) -> None:
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants = dict(weights)
-
-    def name(self, operand: Any) -> str:
-        """A string names a tensor. Anything else becomes a constant."""
-        if isinstance(operand, str):
-            return operand
-        name = f"constant_{len(self.constants)}"
-        self.constants[name] = np.array(operand, "f4" if isinstance(operand, float) else "i8")
-        return name
-
-    def several(self, outputs: list[str], op: str, *inputs: Any, **attributes: Any) -> list[str]:
-        names = [self.name(operand) for operand in inputs]
-        self.nodes.append(
-            helper.make_node(op, names, outputs, f"{op}_{len(self.nodes)}", **attributes)
-        )
-        return outputs
-
-    def __call__(self, op: str, *inputs: Any, output: str = "", **attributes: Any) -> str:
-        return self.several([output or f"value_{len(self.nodes)}"], op, *inputs, **attributes)[0]
-
+class LayerBuilder(Builder):
     def norm(self, x: str, layer: int, output: str = "") -> str:
         weights = (f"norm.{layer}.weight", f"norm.{layer}.bias")
         return self("LayerNormalization", x, *weights, output=output, axis=-1, epsilon=1e-5)
@@ -59,7 +37,7 @@ class Builder:
         return self("Add", self("MatMul", x, f"{name}.weight"), f"{name}.bias")
 
 
-def add_layer(node: Builder, x: str, layer: int) -> str:
+def add_layer(node: LayerBuilder, x: str, layer: int) -> str:
     normed = node.norm(x, layer)
     projected = node.linear(normed, f"qkv.{layer}")
     parts = node.several([f"{p}.{layer}" for p in "qkv"], "Split", projected, [HIDDEN] * 3, axis=2)
@@ -92,27 +70,18 @@ def add_layer(node: Builder, x: str, layer: int) -> str:
 
 
 def build_graph(weights: Tensors) -> onnx.ModelProto:
-    node = Builder(weights)
-    x = "hidden_states"
+    node = LayerBuilder(opset=17)
+    for name, value in weights.items():
+        node.constant(value, name)
+    x = node.input("hidden_states", ["batch", "sequence", HIDDEN])
+    node.input("attention_mask", ["batch", 1, MAX_LENGTH, MAX_LENGTH])
+    node.output("output", ["batch", "sequence", HIDDEN])
     for layer in range(LAYERS):
+        node.input(f"past_{layer}", [2, "batch", HEADS, "past", HEAD_SIZE])
+        node.output(f"present_{layer}", [2, "batch", HEADS, "total", HEAD_SIZE])
         x = add_layer(node, x, layer)
     node.norm(x, LAYERS, output="output")
-
-    def floats(name: str, *shape: int | str) -> onnx.ValueInfoProto:
-        return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
-
-    def caches(name: str, length: str) -> list[onnx.ValueInfoProto]:
-        return [floats(f"{name}_{i}", 2, "batch", HEADS, length, HEAD_SIZE) for i in range(LAYERS)]
-
-    inputs = [
-        floats("hidden_states", "batch", "sequence", HIDDEN),
-        floats("attention_mask", "batch", 1, MAX_LENGTH, MAX_LENGTH),
-        *caches("past", "past"),
-    ]
-    outputs = [floats("output", "batch", "sequence", HIDDEN), *caches("present", "total")]
-    constants = [onnx.numpy_helper.from_array(v, name) for name, v in node.constants.items()]
-    graph = helper.make_graph(node.nodes, "megatron", inputs, outputs, constants)
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    return node.model()
 
 
 def with_outputs(weights: Tensors, inputs: Tensors) -> Tensors:

@@ -1,0 +1,81 @@
+"""The forms that TEXTS may take. A byte-level tokenizer shows every byte that was read."""
+
+import json
+
+import pytest
+
+from .oracles import TINY, load_tokenizer
+
+GPT2 = TINY / "gpt2"
+TEXTS = ["the mill", "", " spaces kept ", "", "café \u2028 \x0c 東京", '{"text": "not JSON"}']
+PLAIN = "\n".join(TEXTS)
+FORMS = {
+    "lf": PLAIN + "\n",
+    "no last newline": PLAIN,
+    "crlf": PLAIN.replace("\n", "\r\n") + "\r\n",
+    "bom": "\ufeff" + PLAIN + "\n",
+    "bom and crlf": "\ufeff" + PLAIN.replace("\n", "\r\n"),
+}
+
+
+def ids(texts):
+    return [encoding.ids for encoding in load_tokenizer(GPT2).encode_batch(texts)]
+
+
+@pytest.fixture
+def read_file(run_model, tmp_path):
+    def read(name, contents, *options):
+        (tmp_path / name).write_bytes(contents.encode())
+        return run_model.json_lines("tokenize", GPT2, "--input", tmp_path / name, *options)
+
+    return read
+
+
+def test_arguments(run_model):
+    texts = [*TEXTS, "two\nlines", "[a,b]", "one, two"]
+    assert run_model.json_lines("tokenize", GPT2, *texts) == ids(texts)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_file_and_standard_input(run_model, read_file, form):
+    assert read_file("texts.txt", FORMS[form]) == ids(TEXTS)
+    stdin = FORMS[form].encode()
+    assert run_model.json_lines("tokenize", GPT2, "--input", "-", stdin=stdin) == ids(TEXTS)
+
+
+@pytest.mark.parametrize(("contents", "count"), [("", 0), ("\n", 1), ("\r\n\r\n", 2)])
+def test_every_empty_line_gives_a_result(read_file, contents, count):
+    assert read_file("texts.txt", contents) == [[]] * count
+
+
+def test_a_very_long_line(read_file):
+    texts = ["the mill é " * 30_000, "the river"]
+    assert read_file("texts.txt", "\n".join(texts)) == ids(texts)
+
+
+@pytest.mark.parametrize(("start", "end"), [("", "\n"), ("\ufeff", "\r\n")])
+def test_json_lines(read_file, start, end):
+    texts = [*TEXTS, 'a "quote"\nand 🙂']
+    lines = [json.dumps({"text": "other", "body": text}) + end for text in texts]
+    assert read_file("texts.jsonl", start + "".join(lines), "--text-field", "body") == ids(texts)
+
+
+def test_ids_pass_through(run_model, tmp_path):
+    keys = ['a "quoted"\nkey', 17]
+    path = tmp_path / "texts.jsonl"
+    path.write_text("".join(json.dumps({"key": key, "body": "the mill"}) + "\n" for key in keys))
+    options = ["--input", path, "--text-field", "body", "--id-field", "key"]
+    lines = run_model.json_lines("embed", TINY / "bert-opset11", *options)
+    assert [line["id"] for line in lines] == keys
+
+
+@pytest.mark.parametrize("line", ['{"body": "cut', '{"other": "a"}', '{"body": 3}', '["a"]'])
+def test_a_bad_json_line_is_refused_with_its_number(run_model, tmp_path, line):
+    path = tmp_path / "texts.jsonl"
+    path.write_text('{"body": "the mill"}\n' + line + "\n")
+    arguments = ["tokenize", GPT2, "--input", path, "--text-field", "body"]
+    run_model.refuses(*arguments, naming=["texts.jsonl"], cause=[r"line 2\b|jsonl:2\b"])
+
+
+def test_a_missing_file(run_model, tmp_path):
+    run_model.refuses("tokenize", GPT2, "--input", tmp_path / "absent.txt", naming=["absent.txt"])
