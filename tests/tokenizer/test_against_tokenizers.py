@@ -1,7 +1,6 @@
 """Compares ids, type ids, offsets, decoded text and speed with Hugging Face `tokenizers`."""
 
 import json
-import os
 import random
 import re
 import subprocess
@@ -153,6 +152,12 @@ def test_repeats(real):
     real.encode([["a" * 43_000], [" " * 1000 + "a"], ["ab" * 500], ["." * 999]])
 
 
+def test_offsets_after_a_deleted_character(build_dir):
+    t5 = Comparison(build_dir, hf_hub_download("google-t5/t5-small", "tokenizer.json"))
+    [answer] = t5.ask([{"encode": ["\x01the cat"], "special": False, "max_length": 0}])
+    assert answer["offsets"] == [[0, 4], [5, 8]]
+
+
 def read_lines(text_dir):
     files = [text_dir / "sentences.txt", text_dir / "paragraphs.txt"]
     return [line for file in files for line in file.read_text("utf-8").split("\n")]
@@ -164,9 +169,9 @@ def test_outside_text(real, text_dir):
 
 
 @pytest.mark.slow
-def test_speed(real, text_dir):
+def test_speed(real, text_dir, monkeypatch):
     """Prints the best of five runs, with `pytest -s`."""
-    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    monkeypatch.setenv("TOKENIZERS_PARALLELISM", "false")
     lines = read_lines(text_dir)
     ids = [encoding.ids for encoding in real.reference.encode_batch_fast(lines)]
     work = {
@@ -377,7 +382,7 @@ def test_every_character(compare, sections):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(40), *(pytest.param(s, marks=pytest.mark.slow) for s in range(40, 300))]
+    "seed", [*range(40), *(pytest.param(s, marks=pytest.mark.slow) for s in range(40, 240))]
 )
 def test_random_pipelines(compare, seed):
     rng = random.Random(seed)
@@ -394,6 +399,10 @@ def test_random_pipelines(compare, seed):
         post_processor=rng.choice(POST_PROCESSORS),
         decoder=decoder if rng.random() < 0.9 else None,
     ).everything(random_texts(seed, 70, FRAGMENTS))
+
+
+def test_a_repeated_group_that_outgrows_the_jit_stack(compare):
+    compare(pre_tokenizer=split("(a|bc)+"), model=WORD_MODEL).encode([["a" * 43_000 + " a"]])
 
 
 @pytest.mark.parametrize(

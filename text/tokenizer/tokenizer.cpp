@@ -87,7 +87,8 @@ Encoding Tokenizer::Parts::tokenize(std::string_view original, bool offsets, siz
     if (!offsets) return;
     TextSpan origin = text.origin(span);
     if (post_processor.trims_offsets()) {
-      const std::string_view spelling = is_added ? text.view(span) : *vocabulary.token(id);
+      const std::string_view spelling =
+          is_added || model->is_verbatim(id) ? text.view(span) : *vocabulary.token(id);
       origin = post_processor.trim(origin, spelling, result.offsets.empty(), original);
     }
     result.offsets.push_back(origin);

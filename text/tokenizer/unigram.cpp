@@ -47,6 +47,8 @@ class Unigram : public WordModel {
     std::reverse(tokens.begin() + first, tokens.end());
   }
 
+  bool is_verbatim(int32_t id) const override { return id == unknown_id_; }
+
  private:
   // The best split of the word up to some position.
   struct Path {

@@ -23,6 +23,8 @@ class WordModel {
   virtual ~WordModel() = default;
   // Appends the tokens of a word, which is valid UTF-8 and not empty.
   virtual void split(std::string_view word, std::vector<WordToken>& tokens) const = 0;
+  // Whether a token reads as the text that it covers, and not as the vocabulary spells it.
+  virtual bool is_verbatim(int32_t /*id*/) const { return false; }
 };
 
 // The vocabulary must outlive the model.
