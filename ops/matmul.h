@@ -6,8 +6,8 @@
 
 namespace ingot {
 
-// Inputs: A [..., M, K]; B [..., K, N]; then bias [N] and residual (the result's shape), if present.
-// Leading axes broadcast. A B of rank 2 that is static is a weight matrix.
+// Inputs: A [..., M, K]; B [..., K, N]; then bias [N] and residual (the result's shape), if
+// present. Leading axes broadcast. A B of rank 2 that is static is a weight matrix.
 //
 //   y = scale * A B + bias
 //   y = gated ? activation(y[..., :N/2]) * y[..., N/2:] : activation(y)

@@ -1,0 +1,35 @@
+// Marks nodes by where they stand relative to Attention.
+#include "ops/transformer_layers.h"
+
+#include <algorithm>
+
+#include "ops/attention.h"
+#include "ops/matmul.h"
+
+namespace ingot {
+
+std::vector<bool> find_narrowable(const Graph& graph) {
+  const Values& nodes = graph.nodes();
+  std::vector<bool> after(nodes.size());
+  for (const Value node : nodes) {
+    after[node->id] = node->as<Attention>() != nullptr ||
+                      std::ranges::any_of(node->inputs, [&](Value in) { return after[in->id]; });
+  }
+  // Walks back from Q, K and V as far as the first MatMul.
+  std::vector<bool> feeds(nodes.size());
+  std::vector<bool> narrowable(nodes.size());
+  for (auto place = nodes.rbegin(); place != nodes.rend(); ++place) {
+    const Value node = *place;
+    const bool is_attention = node->as<Attention>() != nullptr;
+    narrowable[node->id] = is_attention || (is_linear_layer(node) && !node->is_static &&
+                                            (after[node->id] || feeds[node->id]));
+    if (is_attention) {
+      for (size_t i = 0; i < 3; ++i) feeds[node->inputs[i]->id] = true;
+    } else if (feeds[node->id] && node->as<MatMul>() == nullptr) {
+      for (const Value input : node->inputs) feeds[input->id] = true;
+    }
+  }
+  return narrowable;
+}
+
+}  // namespace ingot
