@@ -12,6 +12,7 @@ include(cmake/targets.cmake)
 # Each folder may use only those above it.
 add_subdirectory(runtime)
 add_subdirectory(ops)
+add_subdirectory(fusion)
 add_subdirectory(text)
 
 if(INGOT_TESTS)
