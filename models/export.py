@@ -24,7 +24,8 @@ def with_optimum(repository: str, task: str, folder: Path) -> None:
 
 
 def encoder_only(repository: str, folder: Path) -> None:
-    with_optimum(repository, "feature-extraction", folder)
+    # This task writes the encoder and the decoder to separate files.
+    with_optimum(repository, "text2text-generation", folder)
     for decoder in folder.glob("decoder*"):
         decoder.unlink()
     (folder / "encoder_model.onnx").rename(folder / "model.onnx")
