@@ -13,6 +13,7 @@ include(cmake/targets.cmake)
 add_subdirectory(runtime)
 add_subdirectory(ops)
 add_subdirectory(fusion)
+add_subdirectory(loader)
 add_subdirectory(text)
 
 if(INGOT_TESTS)

@@ -1,0 +1,41 @@
+// Lowers blocks step by step.
+#include "loader/lowering.h"
+
+#include "loader/call.h"
+#include "runtime/error.h"
+
+namespace ingot {
+
+Operand Lowering::carry(Value value) const {
+  const DType carried = carried_type(value->type);
+  return {carried == value->type ? value : builder_.cast(value, carried), value->type};
+}
+
+std::vector<Operand> Lowering::run(const Block& block) {
+  for (const auto& [slot, initializer] : block.constants) {
+    if (at(slot).value) continue;  // an input overrides its default
+    builder_.graph().origin = initializer->name;
+    at(slot) = carry(builder_.constant(initializer->tensor));
+  }
+  for (const Step& step : block.steps) {
+    in_context([&] { return step.node->describe(); }, [&] { run(step); });
+  }
+  std::vector<Operand> outputs;
+  outputs.reserve(block.outputs.size());
+  for (const Slot slot : block.outputs) outputs.push_back(at(slot));
+  return outputs;
+}
+
+void Lowering::run(const Step& step) {
+  builder_.graph().origin = step.node->name;
+  const std::vector<Operand> results = step.op ? Call(*this, step).lower() : run(step.blocks[0]);
+  for (size_t index = 0; index < step.outputs.size(); ++index) {
+    if (step.outputs[index] == kNoSlot) continue;
+    if (index >= results.size() || !results[index].value) {
+      fail("output {} is read, but the node does not give it", index);
+    }
+    at(step.outputs[index]) = results[index];
+  }
+}
+
+}  // namespace ingot
