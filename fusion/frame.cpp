@@ -1,0 +1,50 @@
+// Composes a frame with the views that nodes imply.
+#include "fusion/frame.h"
+
+#include <algorithm>
+
+#include "ops/movement.h"
+
+namespace ingot {
+
+Frame Frame::through_views(const Facts& facts) const {
+  Frame frame = *this;
+  while (const auto* op = frame.value->as<ViewOp>()) {
+    auto deeper = compose(frame.view, op->view, facts);
+    if (!deeper) break;
+    frame = {frame.value->inputs[0], std::move(*deeper)};
+  }
+  return frame;
+}
+
+std::optional<Frame> Frame::operand(size_t index, const Facts& facts) const {
+  const Value input = value->inputs[index];
+  const auto inside = compose(view, View::broadcast(input->shape, value->shape), facts);
+  if (!inside) return std::nullopt;
+  return Frame{input, *inside}.through_views(facts);
+}
+
+bool Frame::runs_along(size_t own, int axis, const Facts& facts) const {
+  const Shape shape = view.shape();
+  if (shape[own] != value->shape[axis]) return false;
+  const auto coordinate = [](const Shape& sizes, size_t along) {
+    Shape strides(sizes.size(), 0);
+    strides[along] = 1;
+    return View::strided(sizes, strides);
+  };
+  return view.axes[own] == View::dense(value->shape).axes[axis] &&
+         compose(view, coordinate(value->shape, axis), facts) == coordinate(shape, own);
+}
+
+StridedOperand strided_operand(Builder& builder, const Frame& frame, bool dense_columns) {
+  const std::vector<Axis>& axes = frame.view.axes;
+  const bool simple = std::ranges::all_of(axes, [](const Axis& axis) { return axis.size() <= 1; });
+  const bool usable = simple && (!dense_columns || axes[3].empty() || axes[3][0].stride == 1);
+  // Added as it is: simplifying the copy could turn it back into the frame.
+  const Value value = usable ? frame.value : builder.graph().add(ViewOp{frame.view}, {frame.value});
+  const View view = usable ? frame.view : View::dense(value->shape);
+  const auto stride = [&](size_t axis) { return *stride_of(view.axes[axis]); };
+  return {value, {view.offset, stride(0), stride(1), stride(2), dense_columns ? 1 : stride(3)}};
+}
+
+}  // namespace ingot

@@ -1,0 +1,12 @@
+// Computes only the rows of an output that are wanted.
+#pragma once
+
+#include "fusion/builder.h"
+
+namespace ingot {
+
+// `output` is the graph's only output, and holds `length` rows. Returns those at the i64 `indices`,
+// as a matrix, selected as early as operators that work row by row allow.
+Value select_rows(Builder& builder, Value output, const Dim& length, Value indices);
+
+}  // namespace ingot
