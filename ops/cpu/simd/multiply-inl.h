@@ -1,0 +1,126 @@
+// The inner loop of every matrix product, in f32, i16 and i8.
+#if defined(INGOT_MULTIPLY_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef INGOT_MULTIPLY_INL_H
+#undef INGOT_MULTIPLY_INL_H
+#else
+#define INGOT_MULTIPLY_INL_H
+#endif
+
+#include <hwy/cache_control.h>
+
+#include <utility>
+
+#include "ops/cpu/simd/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ingot::cpu::HWY_NAMESPACE {
+
+// Six rows of this many vectors of sums leave just enough registers for the operands.
+inline constexpr int kPanelVectors = HWY_REGISTERS / 8;
+inline constexpr int64_t kPanelColumns = kPanelVectors * kLanes;
+inline constexpr bool kMayHaveVnni = HWY_ARCH_X86_64 && HWY_TARGET <= HWY_AVX2;
+
+// Highway offers VNNI only together with extensions that many processors with VNNI lack.
+template <Arithmetic kArithmetic>
+HWY_INLINE Floats add_vnni_products(Floats sum, [[maybe_unused]] Floats a,
+                                    [[maybe_unused]] Floats b) {
+#undef INGOT_VNNI
+#if HWY_ARCH_X86_64 && HWY_TARGET <= HWY_AVX3
+#define INGOT_VNNI(name) asm(name " %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw))
+#elif HWY_ARCH_X86_64 && HWY_TARGET == HWY_AVX2
+#define INGOT_VNNI(name) asm("%{vex%} " name " %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw))
+#endif
+#ifdef INGOT_VNNI
+  if constexpr (kArithmetic == Arithmetic::i16) {
+    INGOT_VNNI("vpdpwssd");
+  } else {
+    INGOT_VNNI("vpdpbusd");
+  }
+#endif
+  return sum;
+}
+
+template <Arithmetic kArithmetic, bool kVnni>
+HWY_INLINE Floats add_products(Floats sum, Floats a, Floats b) {
+  if constexpr (kArithmetic == Arithmetic::f32) {
+    return hn::MulAdd(a, b, sum);
+  } else if constexpr (kVnni) {
+    return add_vnni_products<kArithmetic>(sum, a, b);
+  } else {
+    Integers products;
+    if constexpr (kArithmetic == Arithmetic::i16) {
+      products = hn::WidenMulPairwiseAdd(kI32, hn::BitCast(kI16, a), hn::BitCast(kI16, b));
+    } else {
+      // The weights' pairs are limited, so this does not saturate.
+      const auto pairs = hn::SatWidenMulPairwiseAdd(kI16, hn::BitCast(kU8, a), hn::BitCast(kI8, b));
+      products = hn::WidenMulPairwiseAdd(kI32, pairs, hn::Set(kI16, 1));
+    }
+    return hn::BitCast(kF32, hn::BitCast(kI32, sum) + products);
+  }
+}
+
+template <Arithmetic kArithmetic, bool kVnni, int kRows, int kVectors>
+HWY_NOINLINE void multiply_block(const Product& product, int64_t column) {
+  Word* const out = product.sums + column;
+  const int64_t out_stride = product.sums_stride;
+  Floats sums[kRows][kVectors];
+#pragma GCC unroll 24
+  for (int i = 0; i < kRows * kVectors; ++i) {
+    const Word* from = out + i / kVectors * out_stride + i % kVectors * kLanes;
+    sums[i / kVectors][i % kVectors] = product.accumulate ? load(from) : hn::Zero(kF32);
+  }
+  const Word* a = product.a;
+  const Word* b = product.b + column;
+  const int64_t a_stride = product.a_stride;
+  const int64_t b_stride = product.b_stride;
+  const auto* upcoming = static_cast<const char*>(product.upcoming);
+  const int64_t upcoming_step = product.upcoming_step;
+  for (const Word* end = a + product.depth; a != end; ++a, b += b_stride) {
+    __builtin_prefetch(upcoming, 0, 2);
+    upcoming += upcoming_step;
+    Floats right[kVectors];
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) right[v] = load(b + v * kLanes);
+#pragma GCC unroll 6
+    for (int row = 0; row < kRows; ++row) {
+      const Floats left = splat(a[row * a_stride]);
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) {
+        sums[row][v] = add_products<kArithmetic, kVnni>(sums[row][v], left, right[v]);
+      }
+    }
+  }
+#pragma GCC unroll 24
+  for (int i = 0; i < kRows * kVectors; ++i) {
+    store(sums[i / kVectors][i % kVectors],
+          out + i / kVectors * out_stride + i % kVectors * kLanes);
+  }
+}
+
+template <Arithmetic kArithmetic, bool kVnni, int kVectors, int... kIndices>
+constexpr auto blocks_by_rows(std::integer_sequence<int, kIndices...> /*rows*/) {
+  return std::array{multiply_block<kArithmetic, kVnni, kIndices + 1, kVectors>...};
+}
+
+template <Arithmetic kArithmetic, bool kVnni>
+void multiply(const Product& product) {
+  constexpr auto kRows = std::make_integer_sequence<int, kStripRows>{};
+  static constexpr auto kWide = blocks_by_rows<kArithmetic, kVnni, kPanelVectors>(kRows);
+  static constexpr auto kNarrow = blocks_by_rows<kArithmetic, kVnni, 2>(kRows);
+  int64_t column = 0;
+  for (; column + kPanelColumns <= product.columns; column += kPanelColumns) {
+    kWide[product.rows - 1](product, column);
+  }
+  if (column < product.columns) kNarrow[product.rows - 1](product, column);
+}
+
+template <bool kVnni>
+std::array<Multiply, 3> multipliers() {
+  return {multiply<Arithmetic::f32, false>, multiply<Arithmetic::i16, kVnni>,
+          multiply<Arithmetic::i8, kVnni>};
+}
+
+}  // namespace ingot::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

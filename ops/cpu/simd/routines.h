@@ -1,0 +1,87 @@
+// The vectorised routines, compiled for each instruction set from one Highway source.
+#pragma once
+
+#include <array>
+
+#include "ops/cpu/arithmetic.h"
+#include "ops/cpu/attention_task.h"
+#include "ops/element_functions.h"
+
+namespace ingot::cpu {
+
+// sums[rows][columns] (+)= a[rows][depth] b[depth][columns]. Strides are in words.
+// Each sum is formed in the order of depth, so a row's result does not depend on the other rows.
+struct Product {
+  int64_t rows;     // at most kStripRows
+  int64_t columns;  // a multiple of two vectors
+  int64_t depth;
+  const Word* a;
+  int64_t a_stride;
+  const Word* b;
+  int64_t b_stride;
+  Word* sums;
+  int64_t sums_stride;
+  bool accumulate = false;
+  // Memory to fetch meanwhile: this many bytes for each step of depth, up to a cache line.
+  const void* upcoming = nullptr;
+  int64_t upcoming_step = 0;
+};
+using Multiply = void (*)(const Product&);
+
+// What an encoded row carries beside its words.
+struct RowTerms {
+  float scale;
+  float shared;  // added to all its results
+};
+
+// Turns the sums of one panel of a linear layer into results.
+struct Epilogue {
+  Arithmetic arithmetic;
+  Activation activation;
+  bool gated;  // the panel's second half multiplies its first
+  int64_t rows, columns;
+  const Word* sums;  // [rows][panel_columns]
+  const RowTerms* row_terms;
+  const float *column_scales, *biases;
+  const int32_t* column_offsets;  // of i8 sums
+  const float* residual;          // or null
+  float* result;
+  int64_t stride;  // of the residual and the result
+};
+
+struct Normalisation {
+  int64_t width;
+  float epsilon;
+  bool centred;
+  const float *gamma, *beta;  // or null
+};
+
+// An operand's step is 1, or 0 to repeat one value.
+using MapFloats = void (*)(const float* a, int64_t a_step, const float* b, int64_t b_step,
+                           float* result, int64_t count);
+
+struct Routines {
+  int64_t panel_columns;             // as many as `multiply` keeps in registers
+  std::array<Multiply, 3> multiply;  // by Arithmetic. In i8, `a` is unsigned and `b` signed.
+  void (*finish)(const Epilogue&);
+
+  // Rounds to i16 so that no product of two such rows overflows, and returns the scale.
+  // It writes whole cache lines.
+  float (*encode_i16)(const float* row, int64_t count, Word* words);
+
+  void (*normalise)(const Normalisation&, const float* x, float* result);
+  void (*activate)(Activation, const float* x, float* result, int64_t count);
+  void (*softmax)(const float* x, float* result, int64_t count, bool logarithm);
+  MapFloats (*mapper)(Function);  // null for a function that is not vectorised
+  float (*sum)(const float* x, int64_t count);
+  // The index of the first value that no other exceeds. `count` is positive.
+  int64_t (*arg_max)(const float* x, int64_t count);
+
+  // Writes the task's keys and values at `positions` to their page. They start at row `first_row`.
+  void (*store_page)(const AttentionTask&, Interval positions, int64_t first_row, Word* page);
+  void (*attend)(const AttentionTask&);
+};
+
+const Routines& routines();
+
+}  // namespace ingot::cpu

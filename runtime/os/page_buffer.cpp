@@ -1,0 +1,66 @@
+// Maps anonymous memory, aligned so that transparent huge pages can back it.
+#include "runtime/os/page_buffer.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "runtime/error.h"
+
+namespace ingot {
+namespace {
+
+constexpr size_t kHugePage = size_t{2} << 20;
+
+}  // namespace
+
+PageBuffer::PageBuffer(size_t size) : size_(size) {
+  if (size == 0) return;
+  const bool huge = size >= kHugePage;
+  mapped_size_ = huge ? size + kHugePage : size;
+  mapping_ =
+      mmap(nullptr, mapped_size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping_ == MAP_FAILED) fail("out of memory: cannot allocate {} bytes", size);
+  void* start = mapping_;
+  if (huge) {
+    size_t space = mapped_size_;
+    std::align(kHugePage, size, start, space);
+    madvise(start, size, MADV_HUGEPAGE);  // only advice: small pages serve if it is refused
+  }
+  data_ = static_cast<std::byte*>(start);
+}
+
+PageBuffer::PageBuffer(PageBuffer&& other) noexcept { *this = std::move(other); }
+
+PageBuffer& PageBuffer::operator=(PageBuffer&& other) noexcept {
+  std::swap(mapping_, other.mapping_);
+  std::swap(mapped_size_, other.mapped_size_);
+  std::swap(data_, other.data_);
+  std::swap(size_, other.size_);
+  return *this;
+}
+
+PageBuffer::~PageBuffer() {
+  if (mapping_) munmap(mapping_, mapped_size_);
+}
+
+void PageBuffer::reserve(size_t size) {
+  // The margin keeps sizes that creep upwards from remapping every time.
+  if (size > size_) *this = PageBuffer(std::max(size, size_ + size_ / 2));
+}
+
+std::byte* PagePool::take(size_t size) {
+  constexpr size_t kSmallest = size_t{1} << 20;
+  constexpr size_t kLargest = size_t{128} << 20;
+  size = (size + kAlignment - 1) / kAlignment * kAlignment;
+  if (buffers_.empty() || size > buffers_.back().size() - used_) {
+    const size_t next = buffers_.empty() ? kSmallest : 4 * buffers_.back().size();
+    buffers_.emplace_back(std::max(size, std::min(next, kLargest)));
+    used_ = 0;
+  }
+  return buffers_.back().data() + std::exchange(used_, used_ + size);
+}
+
+}  // namespace ingot

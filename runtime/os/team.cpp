@@ -1,0 +1,43 @@
+// The one OpenMP parallel region, on GNU's runtime or LLVM's.
+#include "runtime/os/team.h"
+
+#include <omp.h>
+#include <pthread.h>
+#include <sched.h>
+
+// Only LLVM's runtime has it, and that one may be installed under GNU's name.
+extern "C" void kmp_set_blocktime(int milliseconds) __attribute__((weak));
+
+namespace ingot {
+namespace {
+
+// A child of fork has only the forking thread. GNU's runtime would wait there for the rest of its
+// team forever, unless the team was dismissed first.
+void dismiss_team() { omp_pause_resource_all(omp_pause_soft); }
+
+}  // namespace
+
+void run_team(int threads, const std::function<void(int)>& work) {
+  [[maybe_unused]] static const int registered = pthread_atfork(dismiss_team, nullptr, nullptr);
+  // LLVM's threads would spin for 200 ms after a run. One is enough to bridge two runs.
+  if (kmp_set_blocktime) kmp_set_blocktime(1);
+#pragma omp parallel num_threads(threads)
+  {
+    omp_set_num_threads(1);  // until the region ends: oneDNN must not start a team of its own
+    work(omp_get_thread_num());
+  }
+}
+
+void Backoff::wait() {
+  constexpr int kSpinsBeforeYielding = 2000;
+  if (spins_ == kSpinsBeforeYielding) {
+    sched_yield();
+    return;
+  }
+  ++spins_;
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#endif
+}
+
+}  // namespace ingot

@@ -1,0 +1,21 @@
+// Runs a function on a team of OpenMP threads, which sleep when idle and survive a fork.
+#pragma once
+
+#include <functional>
+
+namespace ingot {
+
+// Calls `work` with each thread's number, from 0. There may be fewer threads than asked for, as
+// inside another parallel region. `work` does not throw.
+void run_team(int threads, const std::function<void(int)>& work);
+
+// Waits for another thread: at first by spinning, then by giving the core to whoever needs it.
+class Backoff {
+ public:
+  void wait();
+
+ private:
+  int spins_ = 0;
+};
+
+}  // namespace ingot
