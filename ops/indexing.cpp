@@ -87,18 +87,21 @@ TensorType Scatter::infer(const Values& inputs, Facts& facts) const {
   return {inputs[0]->type, inputs[0]->shape};
 }
 
-void Scatter::evaluate(Tensors inputs, const Tensor& result, Bindings) const {
+Function Scatter::function() const {
   // With the update first, `cast` keeps it.
   static constexpr std::array kFunctions{Function::cast, Function::add, Function::multiply,
                                          Function::min, Function::max};
-  const Function function = kFunctions[static_cast<size_t>(combine)];
+  return kFunctions[static_cast<size_t>(combine)];
+}
+
+void Scatter::evaluate(Tensors inputs, const Tensor& result, Bindings) const {
   const Tensor& updates = inputs[1];
   std::ranges::copy(inputs[0].bytes(), result.data);
   with_wide_type(result.type, [&]<class T>(T) {
     for_each_run(
         result, inputs.subspan(2), axis, updates, [&](int64_t from, int64_t to, int64_t length) {
           for (int64_t i = 0; i < length; ++i) {
-            result.set(to + i, apply(function, updates.get<T>(from + i), result.get<T>(to + i)));
+            result.set(to + i, apply(function(), updates.get<T>(from + i), result.get<T>(to + i)));
           }
         });
   });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/definition.h"
+#include "ops/element_functions.h"
 
 namespace ingot {
 
@@ -24,6 +25,7 @@ struct Scatter {
   int axis;
   Combine combine = Combine::replace;
 
+  Function function() const;  // of the update and the old element
   std::string attributes() const;
   TensorType infer(const Values& inputs, Facts& facts) const;
   void evaluate(Tensors inputs, const Tensor& result, Bindings bindings) const;
