@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 #include <ranges>
-#include <unordered_map>
 
 #include "runtime/error.h"
 
@@ -14,19 +13,6 @@ namespace {
 // In the order of AttributeValue's alternatives.
 constexpr std::array<std::string_view, std::variant_size_v<AttributeValue>> kKindNames{
     "another kind", "int", "float", "string", "tensor", "ints", "floats", "graph"};
-
-std::unordered_map<std::string_view, const Operator*> make_table() {
-  std::unordered_map<std::string_view, const Operator*> table;
-  for (const Operators family :
-       {attention_operators(), convolution_operators(), einsum_operators(), elementwise_operators(),
-        group_query_attention_operators(), indexing_operators(), matrix_operators(),
-        microsoft_attention_operators(), movement_operators(), normalisation_operators(),
-        quantisation_operators(), reduction_operators(), resize_operators(), rotary_operators(),
-        source_operators()}) {
-    for (const Operator& op : family) table.emplace(op.name, &op);
-  }
-  return table;
-}
 
 // Splits at the first separator, if there is one.
 std::pair<std::string_view, std::string_view> cut(std::string_view text, char separator) {
@@ -55,8 +41,24 @@ void check_attribute(const BoundAttribute& attribute, std::string_view signature
 
 }  // namespace
 
+const OperatorTable& operator_table() {
+  static const OperatorTable table = [] {
+    OperatorTable all;
+    for (const Operators family :
+         {attention_operators(), convolution_operators(), einsum_operators(),
+          elementwise_operators(), group_query_attention_operators(), indexing_operators(),
+          matrix_operators(), microsoft_attention_operators(), movement_operators(),
+          normalisation_operators(), quantisation_operators(), reduction_operators(),
+          resize_operators(), rotary_operators(), source_operators()}) {
+      for (const Operator& op : family) all.emplace(op.name, &op);
+    }
+    return all;
+  }();
+  return table;
+}
+
 const Operator* find_operator(const SourceNode& node) {
-  static const auto table = make_table();
+  const OperatorTable& table = operator_table();
   const auto found = table.find(node.qualified_type());
   return found == table.end() ? nullptr : found->second;
 }

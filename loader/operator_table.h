@@ -1,6 +1,7 @@
 // The ONNX operators that we support, each with its signature and its lowering.
 #pragma once
 
+#include <map>
 #include <span>
 #include <string_view>
 
@@ -42,6 +43,8 @@ Operators resize_operators();
 Operators rotary_operators();
 Operators source_operators();
 
+using OperatorTable = std::map<std::string_view, const Operator*>;
+const OperatorTable& operator_table();
 const Operator* find_operator(const SourceNode& node);  // null if unsupported
 
 // Checks the step's inputs, outputs and attributes against its operator.

@@ -1,0 +1,1 @@
+"""Single ONNX operators through run-model, against ONNX Runtime."""
