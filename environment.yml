@@ -24,6 +24,7 @@ dependencies:
   - gtest=1.18
   - clang-format=22
   - clang-tools=22
+  - clang-22=22  # the headers that clang-tidy needs
   # Exporters and oracles
   - python=3.12
   - pip

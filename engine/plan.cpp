@@ -1,0 +1,72 @@
+// Builds a plan's graph until its facts settle.
+#include "engine/plan.h"
+
+#include "ops/indexing.h"
+#include "ops/movement.h"
+#include "runtime/error.h"
+
+namespace ingot {
+namespace {
+
+// The input whose elements the value holds, or null.
+Value input_behind(Value value) {
+  for (;;) {
+    value = without_reshape(value);
+    const auto* op = value->as<Elementwise>();
+    if (op == nullptr || op->function != Function::cast) break;
+    value = value->inputs[0];
+  }
+  const bool integral = value->type == DType::i64 || value->type == DType::i32;
+  return value->is_input() && integral ? value : nullptr;
+}
+
+std::vector<int64_t> find_table_rows(const Graph& graph) {
+  std::vector<int64_t> rows(graph.inputs().size());
+  for (const Value node : graph.nodes()) {
+    const auto* gather = node->as<Gather>();
+    if (gather == nullptr) continue;
+    const Dim& size = node->inputs[0]->shape[gather->axis];
+    const auto input = std::ranges::find(graph.inputs(), input_behind(node->inputs[1]));
+    if (input == graph.inputs().end() || !size.is_constant()) continue;
+    int64_t& least = rows[input - graph.inputs().begin()];
+    if (least == 0 || size.constant_term() < least) least = size.constant_term();
+  }
+  return rows;
+}
+
+}  // namespace
+
+void Plan::check_indices(size_t input, const void* data, int64_t count) const {
+  const int64_t rows = table_rows[input];
+  if (rows == 0) return;
+  const Value node = graph.inputs()[input];
+  const Tensor indices{.type = node->type,
+                       .data = static_cast<std::byte*>(const_cast<void*>(data))};
+  for (int64_t i = 0; i < count; ++i) {
+    if (const auto index = indices.get<int64_t>(i); index < -rows || index >= rows) {
+      fail("{} holds {}, but the model's table for it has {} rows", node->describe(), index, rows);
+    }
+  }
+}
+
+void specialise(Plan& plan, Facts facts, const BuildGraph& build) {
+  // Each new start follows the loss of a symbol or of an input's freedom, so this ends.
+  for (std::vector<std::string> constant_inputs;;) {
+    plan.graph = Graph();
+    plan.graph.facts = std::move(facts);
+    try {
+      Builder builder(plan.graph);
+      build(builder, constant_inputs);
+      break;
+    } catch (const Respecialise& request) {
+      constant_inputs.insert(constant_inputs.end(), request.constant_inputs.begin(),
+                             request.constant_inputs.end());
+      facts = std::move(plan.graph.facts);
+      facts.restart();
+    }
+  }
+  plan.graph.prune();
+  plan.table_rows = find_table_rows(plan.graph);
+}
+
+}  // namespace ingot

@@ -1,0 +1,12 @@
+// Optional modules, loaded on demand.
+#pragma once
+
+#include <string>
+
+namespace ingot {
+
+// Loads a shared library from the folder that holds Ingot's own, for good, and returns one of its
+// symbols. Fails with the system's reason.
+void* load_module_symbol(const std::string& file_name, const char* symbol);
+
+}  // namespace ingot

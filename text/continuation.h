@@ -1,0 +1,62 @@
+// One prompt as it is continued: its tokens, its text so far, and when it ends.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "text/sampler.h"
+#include "text/tokenizer/tokenizer.h"
+
+namespace ingot {
+
+struct GenerateOptions {
+  size_t max_tokens = 64;
+  SamplingOptions sampling;
+  std::vector<std::string> stop;  // the text ends before the first of these
+  bool ignore_eos = false;
+  size_t batch_size = 0;  // most prompts to run together
+  // The first prompt's number, for a caller that passes its prompts in several calls.
+  size_t first_prompt = 0;
+};
+
+enum class Finish { not_yet, end_token, stop_string, max_tokens, last_position };
+
+// Each prompt's events come in order, and the last has a `finish`. Prompts interleave.
+struct GenerationEvent {
+  size_t prompt;                 // its index in the call
+  std::optional<int32_t> token;  // an end token is included
+  std::string_view text;         // whole characters; empty for a model without a tokenizer
+  Finish finish;
+};
+// What ends a continuation, beside its options.
+struct ModelLimits {
+  std::vector<int32_t> end_tokens;
+  int64_t positions;
+};
+
+class Continuation {
+ public:
+  void start(size_t prompt, std::span<const int32_t> ids, const Tokenizer* tokenizer);
+  // The event's text lasts until the next call.
+  GenerationEvent append(int32_t token, const GenerateOptions& options, const ModelLimits& limits);
+
+  size_t prompt() const { return prompt_; }
+  size_t generated() const { return tokens_.size() - prompt_length_; }
+  std::span<const int32_t> tokens() const { return tokens_; }
+
+  // The generator's own state.
+  int64_t cached = 0;  // positions in `pages`
+  int64_t last_row = 0;
+  std::vector<int32_t> pages;
+
+ private:
+  size_t prompt_ = 0, prompt_length_ = 0;
+  std::vector<int32_t> tokens_;
+  std::optional<StreamDecoder> decoder_;
+  std::string text_;  // given out last time, then held back as the possible start of a stop string
+  size_t given_out_ = 0;
+};
+
+}  // namespace ingot

@@ -1,0 +1,38 @@
+// A model with the tokenizer and the settings that lie beside it.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "engine/token_model.h"
+#include "text/tokenizer/tokenizer.h"
+
+namespace ingot {
+
+// Safe to share between threads.
+class TextModel {
+ public:
+  // Jobs on token ids work without a tokenizer.json.
+  explicit TextModel(const std::shared_ptr<const Model>& model);
+
+  const Model& model() const { return *tokens_->model(); }
+  const std::shared_ptr<const TokenModel>& tokens() const { return tokens_; }
+  bool has_tokenizer() const { return tokenizer_.has_value(); }
+  const Tokenizer& tokenizer() const;  // fails if there is none
+
+  std::optional<size_t> find_output(std::string_view name) const;
+  // Fails, naming the command to use instead, if the model gives hidden states.
+  size_t logits_output() const;
+  // Fails if the job's rows are too narrow to score every token, as a classifier's are.
+  void require_vocabulary_logits(const TokenJob& job) const;
+  // The least of what the graph's tables and the model's configuration allow.
+  std::optional<int64_t> max_positions(const TokenJob& job) const;
+  int64_t tokens_in_a_batch() const;
+
+ private:
+  std::optional<Tokenizer> tokenizer_;
+  std::shared_ptr<const TokenModel> tokens_;
+};
+
+}  // namespace ingot
