@@ -1,0 +1,24 @@
+// One kernel for all that maps elements to elements: Elementwise, Gelu, View, Concat and Range.
+#pragma once
+
+#include "ops/cuda/kernels/positions.h"
+
+namespace ingot::cuda {
+
+// result = activation(function(inputs)). An input without data gives its own positions.
+struct Map {
+  Function function = Function::cast;
+  Activation activation = Activation::none;
+  bool on_integers = false;  // else on f32
+  Size count;
+  Strided inputs[3];
+  Strided result;
+};
+
+void launch(const Queue& queue, const Map& map, int64_t most_elements);
+
+// Between pinned and device memory. For few bytes this is quicker than a copy engine's hand-over.
+// The addresses and the size are multiples of 16.
+void launch_copy(const Queue& queue, void* to, const void* from, size_t bytes);
+
+}  // namespace ingot::cuda
