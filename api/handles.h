@@ -1,0 +1,58 @@
+// The handles that several files of the C interface use.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "engine/executor.h"
+#include "engine/model.h"
+#include "ingot/c_api.h"
+#include "text/text_model.h"
+
+namespace ingot {
+
+// An ingot_tensor is a Tensor, so a session lends its outputs without allocating.
+inline const Tensor* tensor_of(const ingot_tensor* handle) {
+  return reinterpret_cast<const Tensor*>(handle);
+}
+inline const ingot_tensor* handle_of(const Tensor* tensor) {
+  return reinterpret_cast<const ingot_tensor*>(tensor);
+}
+
+// Ports as C sees them. They point into the model.
+class PortList {
+ public:
+  explicit PortList(const std::vector<Port>& ports);
+  PortList(const PortList&) = delete;
+  PortList& operator=(const PortList&) = delete;
+
+  const ingot_port* lend(size_t* count) const;
+
+ private:
+  std::vector<std::vector<int64_t>> shapes_;
+  std::vector<std::vector<const char*>> size_names_;
+  std::vector<ingot_port> ports_;
+};
+
+}  // namespace ingot
+
+struct ingot_model {
+  explicit ingot_model(std::shared_ptr<const ingot::Model> loaded);
+  // Made on first use, so that a caller with tensors never reads a tokenizer.
+  std::shared_ptr<const ingot::TextModel> text_model() const;
+
+  std::shared_ptr<const ingot::Model> model;
+  ingot::PortList inputs, outputs;
+  bool takes_tokens, takes_past;
+
+ private:
+  mutable std::mutex mutex_;
+  mutable std::shared_ptr<const ingot::TextModel> text_model_;
+};
+
+struct ingot_profiler {
+  ingot::Executor& executor;
+  ingot::Profile profile;
+  std::vector<ingot_node_time> times;
+};

@@ -1,0 +1,346 @@
+/* Ingot's C interface, which is all that libingot exports.
+ *
+ * Errors.    A function that can fail returns a status, and writes its results only on INGOT_OK.
+ *            No exception leaves the library, and every handle stays usable after a failure.
+ * Ownership. What a function gives through a pointer to a handle is the caller's, to pass to the
+ *            matching `_free`, which accepts NULL. Handles may be freed in any order. A pointer
+ *            that a function returns is borrowed from the handle that it was given. Arguments are
+ *            read only during the call, but for the memory of ingot_tensor_borrow.
+ * Threads.   Models, tokenizers, encodings and tensors' handles never change, so threads may share
+ *            them. One thread at a time uses a session, an embedder, a filler or a generator.
+ * Text       is UTF-8. Options may be NULL, for the defaults.
+ */
+#ifndef INGOT_C_API_H
+#define INGOT_C_API_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define INGOT_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Errors and messages */
+
+typedef enum ingot_status {
+  INGOT_OK = 0,
+  INGOT_BAD_INPUT = 1,
+  INGOT_OUT_OF_MEMORY = 2,
+  INGOT_CANCELLED = 3,
+  INGOT_INTERNAL_ERROR = 4
+} ingot_status;
+
+INGOT_API const char* ingot_version(void);
+/* The message of this thread's latest failure. It is valid until the next one. */
+INGOT_API const char* ingot_last_error(void);
+
+/* `data` need not end in NUL, and may hold it. */
+typedef struct ingot_text {
+  const char* data;
+  size_t size;
+} ingot_text;
+/* For a text that a function gave through an `ingot_text*`. Those do end in NUL. */
+INGOT_API void ingot_text_free(ingot_text text);
+
+typedef enum ingot_log_level { INGOT_LOG_DEBUG, INGOT_LOG_INFO, INGOT_LOG_WARNING } ingot_log_level;
+/* Runs on any thread, one call at a time. It must not call the library. */
+typedef void ingot_log_callback(void* context, ingot_log_level level, ingot_text message);
+/* For the whole process. With NULL, as at the start, messages are dropped. */
+INGOT_API void ingot_set_log_callback(ingot_log_callback* callback, void* context);
+
+/* Tensors: dense, row-major, in host memory */
+
+/* The numbers are ONNX's. */
+typedef enum ingot_type {
+  INGOT_FLOAT32 = 1,
+  INGOT_UINT8 = 2,
+  INGOT_INT8 = 3,
+  INGOT_UINT16 = 4,
+  INGOT_INT16 = 5,
+  INGOT_INT32 = 6,
+  INGOT_INT64 = 7,
+  INGOT_BOOL = 9,
+  INGOT_FLOAT16 = 10,
+  INGOT_FLOAT64 = 11,
+  INGOT_UINT32 = 12,
+  INGOT_UINT64 = 13,
+  INGOT_BFLOAT16 = 16
+} ingot_type;
+
+/* These give NULL and 0 for an unknown type. Names are NumPy's. */
+INGOT_API const char* ingot_type_name(ingot_type type);
+INGOT_API size_t ingot_type_size(ingot_type type);
+
+typedef struct ingot_tensor ingot_tensor;
+
+INGOT_API ingot_status ingot_tensor_zeros(ingot_type type, const int64_t* shape, size_t rank,
+                                          ingot_tensor** tensor);
+/* Uses the caller's memory, which must be aligned to the type's size and outlive the tensor.
+ * The library does not write to it. */
+INGOT_API ingot_status ingot_tensor_borrow(ingot_type type, const int64_t* shape, size_t rank,
+                                           const void* data, ingot_tensor** tensor);
+/* Another handle to the same elements, which keeps them alive. */
+INGOT_API ingot_status ingot_tensor_share(const ingot_tensor* source, ingot_tensor** tensor);
+/* A copy with each element converted. */
+INGOT_API ingot_status ingot_tensor_convert(const ingot_tensor* source, ingot_type type,
+                                            ingot_tensor** tensor);
+/* Reads a serialised TensorProto, as in ONNX's test data. `name` may be NULL. */
+INGOT_API ingot_status ingot_tensor_load_proto(const char* path, ingot_tensor** tensor,
+                                               ingot_text* name);
+INGOT_API void ingot_tensor_free(ingot_tensor* tensor);
+
+INGOT_API ingot_type ingot_tensor_type(const ingot_tensor* tensor);
+INGOT_API size_t ingot_tensor_rank(const ingot_tensor* tensor);
+INGOT_API const int64_t* ingot_tensor_shape(const ingot_tensor* tensor);
+INGOT_API size_t ingot_tensor_count(const ingot_tensor* tensor);
+INGOT_API void* ingot_tensor_data(const ingot_tensor* tensor);
+
+/* Models */
+
+typedef enum ingot_precision {
+  INGOT_PRECISION_HIGH = 0,
+  INGOT_PRECISION_EXACT = 1,
+  INGOT_PRECISION_FAST = 2
+} ingot_precision;
+
+typedef enum ingot_device { INGOT_DEVICE_CPU = 0, INGOT_DEVICE_CUDA = 1 } ingot_device;
+
+/* Zeros are the defaults. */
+typedef struct ingot_model_options {
+  ingot_precision precision;
+  ingot_device device;
+  int threads; /* 0: as many as this process may use */
+  bool no_fusion;
+  const char* file; /* which .onnx file of a folder */
+} ingot_model_options;
+
+/* An input or an output, as the file declares it. */
+typedef struct ingot_port {
+  const char* name;
+  ingot_type type;
+  int rank;                      /* -1 if not declared */
+  const int64_t* shape;          /* -1 for a free size */
+  const char* const* size_names; /* "" where there is none */
+  bool has_default;
+} ingot_port;
+
+typedef struct ingot_model ingot_model;
+
+/* `path` is an .onnx file or its folder. The file is mapped, and must not change while in use. */
+INGOT_API ingot_status ingot_model_load(const char* path, const ingot_model_options* options,
+                                        ingot_model** model);
+INGOT_API void ingot_model_free(ingot_model* model);
+
+INGOT_API const char* ingot_model_file(const ingot_model* model);
+INGOT_API const ingot_port* ingot_model_inputs(const ingot_model* model, size_t* count);
+INGOT_API const ingot_port* ingot_model_outputs(const ingot_model* model, size_t* count);
+INGOT_API bool ingot_model_takes_tokens(const ingot_model* model);
+/* Whether it has inputs for the keys and values of earlier tokens. */
+INGOT_API bool ingot_model_takes_past(const ingot_model* model);
+/* Compiles the model for ordinary sizes, and describes the result. */
+INGOT_API ingot_status ingot_model_inspect(const ingot_model* model, ingot_text* json);
+
+/* Sessions: tensors in, tensors out */
+
+typedef struct ingot_session ingot_session;
+
+INGOT_API ingot_status ingot_session_create(const ingot_model* model, ingot_session** session);
+INGOT_API void ingot_session_free(ingot_session* session);
+
+/* Takes a tensor for each of the model's inputs, in order; NULL leaves one to its default. Fills
+ * `outputs` with a borrowed tensor for each of the model's outputs. The next run may take those as
+ * inputs, and then reuses their memory, unless ingot_tensor_share has kept it. */
+INGOT_API ingot_status ingot_session_run(ingot_session* session, const ingot_tensor* const* inputs,
+                                         size_t input_count, const ingot_tensor** outputs,
+                                         size_t output_count);
+
+/* Tokenizers */
+
+typedef struct ingot_token_ids {
+  const int32_t* data;
+  size_t size;
+} ingot_token_ids;
+
+/* In bytes of the text. The special tokens that were added have {0, 0}. */
+typedef struct ingot_text_span {
+  size_t begin, end;
+} ingot_text_span;
+
+/* Zeros are the defaults. */
+typedef struct ingot_encode_options {
+  bool no_special_tokens;
+  bool offsets;
+  size_t max_length; /* 0: no limit */
+} ingot_encode_options;
+
+typedef struct ingot_encoding {
+  size_t size;
+  const int32_t* ids;
+  const int32_t* type_ids;
+  const ingot_text_span* offsets; /* if asked for */
+  bool truncated;
+} ingot_encoding;
+
+typedef struct ingot_tokenizer ingot_tokenizer;
+
+/* `path` is a tokenizer.json, or a model's file or folder. */
+INGOT_API ingot_status ingot_tokenizer_load(const char* path, ingot_tokenizer** tokenizer);
+INGOT_API void ingot_tokenizer_free(ingot_tokenizer* tokenizer);
+
+INGOT_API size_t ingot_tokenizer_vocabulary_size(const ingot_tokenizer* tokenizer);
+/* `second` is NULL but for a pair of texts. */
+INGOT_API ingot_status ingot_tokenizer_encode(const ingot_tokenizer* tokenizer, ingot_text text,
+                                              const ingot_text* second,
+                                              const ingot_encode_options* options,
+                                              const ingot_encoding** encoding);
+INGOT_API void ingot_encoding_free(const ingot_encoding* encoding);
+INGOT_API ingot_status ingot_tokenizer_decode(const ingot_tokenizer* tokenizer, ingot_token_ids ids,
+                                              bool skip_special_tokens, ingot_text* text);
+
+/* Embedders: a vector for each text */
+
+typedef enum ingot_pooling {
+  INGOT_POOLING_OF_MODEL = 0,
+  INGOT_POOLING_MEAN = 1,
+  INGOT_POOLING_CLS = 2,
+  INGOT_POOLING_MAX = 3,
+  INGOT_POOLING_LAST = 4
+} ingot_pooling;
+
+typedef enum ingot_choice { INGOT_DEFAULT = 0, INGOT_YES = 1, INGOT_NO = 2 } ingot_choice;
+
+/* A zero leaves the setting to the model's files. The pooling is never guessed. */
+typedef struct ingot_embed_options {
+  ingot_pooling pooling;
+  ingot_choice normalize;
+  size_t max_length; /* in tokens; longer texts are cut */
+  const char* prompt;
+  const char* prompt_name;
+  size_t dimensions; /* keep only the first ones */
+  size_t batch_size; /* most texts to run together */
+} ingot_embed_options;
+
+typedef struct ingot_embedder ingot_embedder;
+
+INGOT_API ingot_status ingot_embedder_create(const ingot_model* model,
+                                             const ingot_embed_options* options,
+                                             ingot_embedder** embedder);
+INGOT_API void ingot_embedder_free(ingot_embedder* embedder);
+
+INGOT_API size_t ingot_embedder_dimensions(const ingot_embedder* embedder);
+/* 0 if the graph does not say. */
+INGOT_API size_t ingot_embedder_vocabulary_size(const ingot_embedder* embedder);
+/* These write `count` rows to `vectors`, some of them perhaps before they fail. `truncated`, which
+ * may be NULL, gets the number of texts that were cut. */
+INGOT_API ingot_status ingot_embedder_encode(ingot_embedder* embedder, const ingot_text* texts,
+                                             size_t count, float* vectors, size_t* truncated);
+INGOT_API ingot_status ingot_embedder_encode_tokens(ingot_embedder* embedder,
+                                                    const ingot_token_ids* texts, size_t count,
+                                                    float* vectors);
+
+/* Mask fillers */
+
+typedef struct ingot_mask_candidate {
+  size_t mask; /* which of the text's masks, from 0 */
+  int32_t id;
+  ingot_text token;
+  float probability;
+} ingot_mask_candidate;
+
+typedef struct ingot_mask_filler ingot_mask_filler;
+
+INGOT_API ingot_status ingot_mask_filler_create(const ingot_model* model,
+                                                ingot_mask_filler** filler);
+INGOT_API void ingot_mask_filler_free(ingot_mask_filler* filler);
+
+/* Gives each mask's `top_k` best candidates, best first, borrowed until the filler's next call. */
+INGOT_API ingot_status ingot_mask_filler_fill(ingot_mask_filler* filler, ingot_text text,
+                                              size_t top_k, const ingot_mask_candidate** candidates,
+                                              size_t* count);
+
+/* Generators */
+
+/* Start from ingot_generator_defaults. */
+typedef struct ingot_generate_options {
+  size_t max_tokens;
+  float temperature; /* 0 is greedy */
+  size_t top_k;      /* 0 is all */
+  float top_p;
+  uint64_t seed;
+  const ingot_text* stop; /* the text ends before the first of these */
+  size_t stop_count;
+  bool ignore_eos;
+  size_t batch_size; /* most prompts to run together; 0 lets the library choose */
+  /* A prompt's draws depend on the seed and on its number, which counts from this. */
+  size_t first_prompt;
+} ingot_generate_options;
+
+typedef enum ingot_finish {
+  INGOT_FINISH_NOT_YET = 0,
+  INGOT_FINISH_END_TOKEN = 1,
+  INGOT_FINISH_STOP_STRING = 2,
+  INGOT_FINISH_MAX_TOKENS = 3,
+  INGOT_FINISH_LAST_POSITION = 4
+} ingot_finish;
+
+/* Each prompt's events come in order, and the last has a `finish`. Prompts interleave. */
+typedef struct ingot_generation_event {
+  size_t prompt;   /* its index in the call */
+  int32_t token;   /* -1 for none; an end token is included */
+  ingot_text text; /* whole characters, valid during the callback */
+  ingot_finish finish;
+} ingot_generation_event;
+
+/* Runs on the caller's thread, and must not use the generator. Returning false ends the whole call
+ * with INGOT_CANCELLED. */
+typedef bool ingot_generation_callback(void* context, const ingot_generation_event* event);
+
+typedef struct ingot_generator ingot_generator;
+
+INGOT_API ingot_status ingot_generator_create(const ingot_model* model,
+                                              ingot_generator** generator);
+INGOT_API void ingot_generator_free(ingot_generator* generator);
+
+INGOT_API ingot_generate_options ingot_generator_defaults(const ingot_generator* generator);
+/* 0 if the graph does not say. */
+INGOT_API size_t ingot_generator_vocabulary_size(const ingot_generator* generator);
+/* All prompts are checked before the first event. */
+INGOT_API ingot_status ingot_generator_generate(ingot_generator* generator,
+                                                const ingot_text* prompts, size_t count,
+                                                const ingot_generate_options* options,
+                                                ingot_generation_callback* callback, void* context);
+INGOT_API ingot_status ingot_generator_generate_tokens(ingot_generator* generator,
+                                                       const ingot_token_ids* prompts, size_t count,
+                                                       const ingot_generate_options* options,
+                                                       ingot_generation_callback* callback,
+                                                       void* context);
+
+/* Profilers: the time that each node takes */
+
+typedef struct ingot_node_time {
+  const char* node;
+  const char* operation;
+  const char* kernel;
+  double start_seconds; /* from the start of its pass through the graph */
+  double seconds;
+} ingot_node_time;
+
+typedef struct ingot_profiler ingot_profiler;
+
+INGOT_API ingot_profiler* ingot_session_profiler(ingot_session* session);
+INGOT_API ingot_profiler* ingot_embedder_profiler(ingot_embedder* embedder);
+INGOT_API ingot_profiler* ingot_generator_profiler(ingot_generator* generator);
+
+INGOT_API void ingot_profiler_start(ingot_profiler* profiler);
+/* Gives what ran since the start, in order, borrowed until the next start. */
+INGOT_API ingot_status ingot_profiler_stop(ingot_profiler* profiler, const ingot_node_time** times,
+                                           size_t* count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* INGOT_C_API_H */

@@ -1,0 +1,126 @@
+// Continues prompts.
+#pragma once
+
+#include <exception>
+#include <functional>
+
+#include "ingot/cpp/model.h"
+#include "ingot/cpp/profiler.h"
+
+namespace ingot {
+inline namespace v1 {
+
+// What is not set takes the generator's default.
+struct GenerateOptions {
+  std::optional<size_t> max_tokens;
+  std::optional<float> temperature;  // 0 is greedy
+  std::optional<size_t> top_k;       // 0 is all
+  std::optional<float> top_p;
+  uint64_t seed = 0;
+  std::vector<std::string> stop;  // the text ends before the first of these
+  bool ignore_eos = false;
+  size_t batch_size = 0;  // most prompts to run together
+  // A prompt's draws depend on the seed and on its number, which counts from this.
+  size_t first_prompt = 0;
+};
+
+enum class Finish {
+  not_yet = INGOT_FINISH_NOT_YET,
+  end_token = INGOT_FINISH_END_TOKEN,
+  stop_string = INGOT_FINISH_STOP_STRING,
+  max_tokens = INGOT_FINISH_MAX_TOKENS,
+  last_position = INGOT_FINISH_LAST_POSITION,
+};
+
+// Each prompt's events come in order, and the last has a `finish`. Prompts interleave.
+struct GenerationEvent {
+  size_t prompt;                 // its index in the call
+  std::optional<int32_t> token;  // an end token is included
+  std::string_view text;         // whole characters, valid during the callback
+  Finish finish;
+};
+// Returns false to cancel the whole call. What it throws reaches the caller.
+using GenerationCallback = std::function<bool(const GenerationEvent&)>;
+
+class Generator {
+ public:
+  explicit Generator(const Model& model)
+      : handle_(detail::create(ingot_generator_free, ingot_generator_create, model.handle())) {}
+  explicit Generator(const std::filesystem::path& path) : Generator(Model(path)) {}
+
+  // The continuation, without the prompt.
+  std::string generate(std::string_view prompt, const GenerateOptions& options = {}) {
+    std::string text;
+    stream({prompt}, options, [&](const GenerationEvent& event) {
+      text += event.text;
+      return true;
+    });
+    return text;
+  }
+
+  // These return false if cancelled. `Texts` is any container of strings or their views.
+  template <class Texts = std::vector<std::string_view>>
+  bool stream(const Texts& prompts, const GenerateOptions& options,
+              const GenerationCallback& callback) {
+    return call<ingot_text>(ingot_generator_generate, prompts, options, callback);
+  }
+  bool stream_tokens(const std::vector<TokenIds>& prompts, const GenerateOptions& options,
+                     const GenerationCallback& callback) {
+    return call<ingot_token_ids>(ingot_generator_generate_tokens, prompts, options, callback);
+  }
+
+  // 0 if the graph does not say.
+  size_t vocabulary_size() const { return ingot_generator_vocabulary_size(handle_.get()); }
+  Profiler profiler() { return Profiler(ingot_generator_profiler(handle_.get())); }
+
+ private:
+  // Carries an exception round the C frames.
+  struct Relay {
+    const GenerationCallback& callback;
+    std::exception_ptr thrown;
+
+    static bool receive(void* context, const ingot_generation_event* event) noexcept {
+      Relay& relay = *static_cast<Relay*>(context);
+      try {
+        return relay.callback({event->prompt,
+                               event->token < 0 ? std::nullopt : std::optional(event->token),
+                               {event->text.data, event->text.size},
+                               static_cast<Finish>(event->finish)});
+      } catch (...) {
+        relay.thrown = std::current_exception();
+        return false;
+      }
+    }
+  };
+
+  template <class View, class Function, class Prompts>
+  bool call(Function function, const Prompts& prompts, const GenerateOptions& options,
+            const GenerationCallback& callback) {
+    std::vector<ingot_text> stop;
+    ingot_generate_options raw = ingot_generator_defaults(handle_.get());
+    raw.max_tokens = options.max_tokens.value_or(raw.max_tokens);
+    raw.temperature = options.temperature.value_or(raw.temperature);
+    raw.top_k = options.top_k.value_or(raw.top_k);
+    raw.top_p = options.top_p.value_or(raw.top_p);
+    raw.seed = options.seed;
+    raw.stop = detail::view_each(options.stop, stop);
+    raw.stop_count = stop.size();
+    raw.ignore_eos = options.ignore_eos;
+    raw.batch_size = options.batch_size;
+    raw.first_prompt = options.first_prompt;
+
+    std::vector<View> views;
+    Relay relay{callback, nullptr};
+    const ingot_status status = function(handle_.get(), detail::view_each(prompts, views),
+                                         std::size(prompts), &raw, Relay::receive, &relay);
+    if (relay.thrown) std::rethrow_exception(relay.thrown);
+    if (status == INGOT_CANCELLED) return false;
+    detail::check(status);
+    return true;
+  }
+
+  detail::Handle<ingot_generator> handle_;
+};
+
+}  // namespace v1
+}  // namespace ingot

@@ -1,0 +1,76 @@
+// A loaded model.
+#pragma once
+
+#include <filesystem>
+
+#include "ingot/cpp/tensor.h"
+
+namespace ingot {
+inline namespace v1 {
+
+enum class Precision {
+  exact = INGOT_PRECISION_EXACT,
+  high = INGOT_PRECISION_HIGH,
+  fast = INGOT_PRECISION_FAST,
+};
+
+enum class Device { cpu = INGOT_DEVICE_CPU, cuda = INGOT_DEVICE_CUDA };
+
+struct ModelOptions {
+  Precision precision = Precision::high;
+  Device device = Device::cpu;
+  int threads = 0;  // 0: as many as this process may use
+  bool fusion = true;
+  std::optional<std::string> file;  // which .onnx file of a folder
+};
+
+// An input or an output, as the file declares it.
+struct Port {
+  std::string name;
+  Type type;
+  std::optional<Shape> shape;  // -1 for a free size
+  bool has_default;
+};
+
+// Copies share one model, and so may threads.
+class Model {
+ public:
+  // `path` is an .onnx file or its folder.
+  explicit Model(const std::filesystem::path& path, const ModelOptions& options = {}) {
+    const ingot_model_options raw{static_cast<ingot_precision>(options.precision),
+                                  static_cast<ingot_device>(options.device), options.threads,
+                                  !options.fusion, detail::c_string(options.file)};
+    handle_ = detail::create(ingot_model_free, ingot_model_load, path.c_str(), &raw);
+  }
+
+  std::filesystem::path file() const { return ingot_model_file(handle()); }
+  std::vector<Port> inputs() const { return ports(ingot_model_inputs); }
+  std::vector<Port> outputs() const { return ports(ingot_model_outputs); }
+  bool takes_tokens() const { return ingot_model_takes_tokens(handle()); }
+  bool takes_past() const { return ingot_model_takes_past(handle()); }
+  // JSON that says what fused, what did not and why, and which kernels run.
+  std::string inspect() const {
+    detail::OwnedText json;
+    detail::check(ingot_model_inspect(handle(), &json));
+    return json.str();
+  }
+
+  const ingot_model* handle() const { return handle_.get(); }
+
+ private:
+  std::vector<Port> ports(decltype(ingot_model_inputs)* list) const {
+    size_t count = 0;
+    const ingot_port* first = list(handle(), &count);
+    std::vector<Port> result;
+    for (const ingot_port* port = first; port != first + count; ++port) {
+      result.push_back({port->name, static_cast<Type>(port->type), {}, port->has_default});
+      if (port->rank >= 0) result.back().shape.emplace(port->shape, port->shape + port->rank);
+    }
+    return result;
+  }
+
+  std::shared_ptr<const ingot_model> handle_;
+};
+
+}  // namespace v1
+}  // namespace ingot

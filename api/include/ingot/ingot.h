@@ -1,0 +1,13 @@
+// Ingot's C++17 interface: a header-only wrapper of c_api.h, whose rules on threads it shares.
+// Failures throw ingot::Error.
+#pragma once
+
+#include "ingot/cpp/common.h"
+#include "ingot/cpp/embedder.h"
+#include "ingot/cpp/generator.h"
+#include "ingot/cpp/mask_filler.h"
+#include "ingot/cpp/model.h"
+#include "ingot/cpp/profiler.h"
+#include "ingot/cpp/session.h"
+#include "ingot/cpp/tensor.h"
+#include "ingot/cpp/tokenizer.h"

@@ -1,0 +1,101 @@
+// The C interface to models.
+#include <algorithm>
+#include <chrono>
+
+#include "api/boundary.h"
+#include "api/handles.h"
+#include "api/inspection.h"
+#include "api/log.h"
+#include "engine/token_inputs.h"
+#include "runtime/error.h"
+#include "text/model_files.h"
+
+using namespace ingot;
+
+namespace {
+
+constexpr int kMaxThreads = 4096;
+
+ModelOptions model_options(const ingot_model_options& given) {
+  if (given.threads < 0 || given.threads > kMaxThreads) {
+    fail("threads must be from 0 to {}, not {}", kMaxThreads, given.threads);
+  }
+  const Precision precision =
+      choose({Precision::high, Precision::exact, Precision::fast}, given.precision, "precision");
+  return {.backend = {.precision = precision, .threads = given.threads},
+          .device = choose({Device::cpu, Device::cuda}, given.device, "device"),
+          .fusion = !given.no_fusion};
+}
+
+}  // namespace
+
+PortList::PortList(const std::vector<Port>& ports)
+    : shapes_(ports.size()), size_names_(ports.size()) {
+  for (size_t i = 0; i < ports.size(); ++i) {
+    const Port& port = ports[i];
+    const int rank = port.shape ? static_cast<int>(port.shape->size()) : -1;
+    for (int axis = 0; axis < rank; ++axis) {
+      shapes_[i].push_back((*port.shape)[axis].value.value_or(-1));
+      size_names_[i].push_back((*port.shape)[axis].name.c_str());
+    }
+    ports_.push_back({port.name.c_str(), static_cast<ingot_type>(port.type), rank,
+                      shapes_[i].data(), size_names_[i].data(), port.has_default});
+  }
+}
+
+const ingot_port* PortList::lend(size_t* count) const {
+  *count = ports_.size();
+  return ports_.data();
+}
+
+ingot_model::ingot_model(std::shared_ptr<const Model> loaded)
+    : model(std::move(loaded)),
+      inputs(model->inputs()),
+      outputs(model->outputs()),
+      takes_tokens(ingot::takes_tokens(model->source())),
+      takes_past(std::ranges::any_of(
+          model->inputs(), [](const Port& port) { return role_of(port) == Role::past; })) {}
+
+std::shared_ptr<const TextModel> ingot_model::text_model() const {
+  const std::lock_guard lock(mutex_);
+  if (!text_model_) text_model_ = std::make_shared<TextModel>(model);
+  return text_model_;
+}
+
+ingot_status ingot_model_load(const char* path, const ingot_model_options* options,
+                              ingot_model** model) {
+  return guarded([&] {
+    required(model, "model");
+    const auto start = std::chrono::steady_clock::now();
+    const ingot_model_options given = or_zeros(options);
+    const auto file = find_model_file(required(path, "path"), given.file ? given.file : "");
+    auto loaded = std::make_shared<const Model>(file, model_options(given));
+    const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
+    logger().info("read {} ({} nodes) in {:.0f} ms", file.string(), loaded->source().node_count(),
+                  time.count());
+    *model = new ingot_model(std::move(loaded));
+  });
+}
+
+void ingot_model_free(ingot_model* model) { delete model; }
+
+const char* ingot_model_file(const ingot_model* model) { return model->model->path().c_str(); }
+
+const ingot_port* ingot_model_inputs(const ingot_model* model, size_t* count) {
+  return model->inputs.lend(count);
+}
+
+const ingot_port* ingot_model_outputs(const ingot_model* model, size_t* count) {
+  return model->outputs.lend(count);
+}
+
+bool ingot_model_takes_tokens(const ingot_model* model) { return model->takes_tokens; }
+
+bool ingot_model_takes_past(const ingot_model* model) { return model->takes_past; }
+
+ingot_status ingot_model_inspect(const ingot_model* model, ingot_text* json) {
+  return guarded([&] {
+    required(json, "json");
+    *json = give_text(inspect(*required(model, "model")));
+  });
+}

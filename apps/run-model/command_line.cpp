@@ -1,0 +1,245 @@
+// The commands and their options.
+#include <CLI/CLI.hpp>
+
+#include <cmath>
+
+#include "arguments.h"
+#include "io/console.h"
+
+namespace run_model {
+namespace {
+
+using Action = std::function<Status()>;
+
+// CLI11 reads "[a,b]" as a list, and gives "{}", "%%" and "++" meanings of its own. A user's text
+// must stay text, so such values cross the parser behind this mark.
+constexpr char kLiteralMark = '\x01';
+
+std::string mark_literal(std::string word) {
+  const size_t start = word.starts_with("--") ? word.find('=') + 1 : 0;
+  const std::string_view value = std::string_view(word).substr(start);
+  if (value.starts_with('[') || value.starts_with(kLiteralMark) || value == "{}" || value == "%%" ||
+      value == "++" || (start > 0 && value.empty())) {
+    word.insert(start, 1, kLiteralMark);
+  }
+  return word;
+}
+
+std::string unmark_literal(std::string value) {
+  if (value.starts_with(kLiteralMark)) value.erase(0, 1);
+  return value;
+}
+
+template <class Value, class Target>
+void add_choice(CLI::App& command, const std::string& name, Target& target,
+                const std::vector<std::pair<std::string, Value>>& choices,
+                const std::string& help) {
+  const auto set = [&target, choices](const std::string& chosen) {
+    for (const auto& [word, value] : choices) {
+      if (word == chosen) target = value;
+    }
+  };
+  command.add_option_function<std::string>(name, set, help)->check(CLI::IsMember(choices));
+}
+
+// CLI11's own ranges let NaN through, and print the limits of a double.
+CLI::Validator at_least(int least) {
+  const auto check = [least](const std::string& word) {
+    const double value = std::strtod(word.c_str(), nullptr);
+    if (std::isfinite(value) && value >= least) return std::string();
+    return fmt::format("expected a number of at least {}, found \"{}\"", least, word);
+  };
+  return {check, ""};
+}
+
+template <class Target>
+CLI::Option* add_number(CLI::App& command, const std::string& name, Target& target, int least,
+                        const std::string& help) {
+  return command.add_option(name, target, help)->check(at_least(least))->type_name("N");
+}
+
+void add_running(CLI::App& command, ingot::ModelOptions& options) {
+  using ingot::Device, ingot::Precision;
+  add_choice<Precision>(
+      command, "--precision", options.precision,
+      {{"exact", Precision::exact}, {"high", Precision::high}, {"fast", Precision::fast}},
+      options.precision == Precision::exact ? "Default: exact" : "Default: high");
+  add_number(command, "--threads", options.threads, 1, "Default: all that this process may use");
+  add_choice<Device>(command, "--device", options.device,
+                     {{"cpu", Device::cpu}, {"cuda", Device::cuda}}, "Default: cpu");
+  command.add_flag_callback(
+      "--no-fusion", [&options] { options.fusion = false; }, "Run the graph's operators unfused");
+}
+
+void add_model_path(CLI::App& command, ModelArguments& model) {
+  command.add_option("MODEL", model.path, "An .onnx file, or its folder")->required();
+  command.add_option("--file", model.options.file, "Which .onnx file of the folder");
+}
+
+void add_model(CLI::App& command, ModelArguments& model) {
+  add_model_path(command, model);
+  add_running(command, model.options);
+}
+
+void add_texts(CLI::App& command, TextArguments& texts) {
+  auto* given = command.add_option("TEXTS", texts.texts, "Put -- before any that start with -");
+  auto* input =
+      command.add_option("--input", texts.input, "A text a line, or .jsonl; - is standard input");
+  input->type_name("FILE")->excludes(given);
+  command.add_option("--text-field", texts.text_field, "The text's key in JSON Lines (text)")
+      ->needs(input);
+  command.add_option("--id-field", texts.id_field, "A key whose value each result carries as id")
+      ->needs(input);
+}
+
+void add_tensor_inputs(CLI::App& command, std::vector<std::string>& inputs) {
+  command.add_option("-i,--input", inputs, "NAME=FILE.npy, or FILE.npz for several; repeatable")
+      ->allow_extra_args(false);
+}
+
+void describe(CLI::App& command, RunArguments& arguments) {
+  add_model(command, arguments.model);
+  add_tensor_inputs(command, arguments.inputs);
+  command.add_option("-o,--output", arguments.output, "An .npz file. Without it, print a summary");
+}
+
+void describe(CLI::App& command, EmbedArguments& arguments) {
+  using ingot::Pooling;
+  ingot::EmbedOptions& options = arguments.options;
+  add_model(command, arguments.model);
+  add_texts(command, arguments.texts);
+  command.add_option("-o,--output", arguments.output, "An .npy file. Without it, JSON Lines");
+  add_choice<Pooling>(command, "--pooling", options.pooling,
+                      {{"mean", Pooling::mean},
+                       {"cls", Pooling::cls},
+                       {"max", Pooling::max},
+                       {"last", Pooling::last}},
+                      "Needed if the model's files do not say");
+  command.add_flag("--normalize,!--no-normalize", options.normalize, "Scale to unit length");
+  add_number(command, "--max-length", options.max_length, 1, "Cut texts to this many tokens");
+  auto* prompt = command.add_option("--prompt", options.prompt, "Put this before each text");
+  command.add_option("--prompt-name", options.prompt_name, "Use one of the model's own prompts")
+      ->excludes(prompt);
+  add_number(command, "--dimensions", options.dimensions, 1, "Keep only the first dimensions");
+  add_number(command, "--batch-size", options.batch_size, 1, "Most texts to run together");
+}
+
+void describe(CLI::App& command, FillMaskArguments& arguments) {
+  add_model(command, arguments.model);
+  command.add_option("TEXT", arguments.text, "A text with the model's mask token")->required();
+  add_number(command, "--top-k", arguments.top_k, 1, "Candidates for each mask (5)");
+  command.add_flag("--json", arguments.json, "A JSON line for each mask");
+}
+
+void describe(CLI::App& command, GenerateArguments& arguments) {
+  ingot::GenerateOptions& options = arguments.options;
+  add_model(command, arguments.model);
+  add_texts(command, arguments.texts);
+  add_number(command, "--max-tokens", options.max_tokens, 0, "Most new tokens (64)");
+  add_number(command, "--temperature", options.temperature, 0,
+             "0 is greedy, and the default but with --top-k or --top-p, where it is 1");
+  add_number(command, "--top-k", options.top_k, 0, "Draw from this many likeliest tokens");
+  add_number(command, "--top-p", options.top_p, 0, "Draw from the likeliest that sum to this");
+  add_number(command, "--seed", arguments.seed, 0, "Makes the draws repeatable");
+  command.add_option("--stop", options.stop, "End the text before this string; repeatable")
+      ->allow_extra_args(false);
+  command.add_flag("--ignore-eos", options.ignore_eos, "Go on past the end token");
+  add_number(command, "--batch-size", options.batch_size, 1, "Most prompts to run together");
+  command.add_flag("--json", arguments.json, "A JSON line for each prompt");
+}
+
+void describe(CLI::App& command, TokenizeArguments& arguments) {
+  add_model_path(command, arguments.model);
+  add_texts(command, arguments.texts);
+  command.add_flag("--offsets", arguments.offsets, "Add each token's place, in characters");
+}
+
+void describe(CLI::App& command, InspectArguments& arguments) {
+  add_model(command, arguments.model);
+  auto* json = command.add_flag("--json", arguments.json, "Everything, node by node");
+  command.add_flag("--dot", arguments.dot, "Draw the graph, for Graphviz")->excludes(json);
+}
+
+void describe(CLI::App& command, CheckArguments& arguments) {
+  command.add_option("DIR", arguments.folders, "Holds model.onnx and test_data_set_*")->required();
+  add_running(command, arguments.options);
+  add_number(command, "--rtol", arguments.rtol, 0, "Relative tolerance (1e-3)");
+  add_number(command, "--atol", arguments.atol, 0, "Absolute tolerance (1e-7)");
+}
+
+void describe(CLI::App& command, BenchArguments& arguments) {
+  add_model(command, arguments.model);
+  auto* batch = add_number(command, "--batch", arguments.batch, 1, "Sequences in the batch (1)");
+  auto* length =
+      add_number(command, "--length", arguments.length, 1, "Tokens in each (128; a prompt, 32)");
+  auto* lengths =
+      add_number(command, "--lengths", arguments.lengths, 1, "One batch of these lengths: a,b,c");
+  lengths->delimiter(',')->allow_extra_args(false)->excludes(batch)->excludes(length);
+  auto* new_tokens = add_number(command, "--new-tokens", arguments.new_tokens, 1,
+                                "Tokens to generate after each prompt (64)");
+  command.add_flag("--tensors", arguments.tensors, "Run a text model as `run` does")
+      ->excludes(lengths)
+      ->excludes(new_tokens);
+  add_tensor_inputs(command, arguments.inputs);
+  auto* runs = add_number(command, "--runs", arguments.runs, 1, "Time exactly this many runs");
+  add_number(command, "--seconds", arguments.seconds, 0, "Time runs for this long (2)")
+      ->excludes(runs);
+  command.add_flag("--profile", arguments.profile, "Add the time of each operator and kernel");
+  command.add_option("--trace", arguments.trace, "Write one run as a Chrome trace")
+      ->type_name("FILE");
+  command.add_flag("--json", arguments.json, "One JSON object");
+}
+
+template <class Arguments>
+void add_command(CLI::App& app, Action& action, const char* name, const char* help) {
+  const auto arguments = std::make_shared<Arguments>();
+  CLI::App& command = *app.add_subcommand(name, help);
+  describe(command, *arguments);
+  command.add_flag_callback("-v,--verbose", show_all_messages, "Show the library's messages");
+  for (CLI::Option* option : command.get_options()) {
+    if (option->get_expected_max() > 0) option->transform(unmark_literal);
+  }
+  command.callback([&action, arguments] { action = [arguments] { return execute(*arguments); }; });
+}
+
+Action printing(const std::string& text) {
+  return [text] {
+    print(text);
+    return kDone;
+  };
+}
+
+}  // namespace
+
+Action parse_command_line(int count, const char* const* words) {
+  CLI::App app("Runs transformer models from ONNX files.", "run-model");
+  app.set_version_flag("--version", fmt::format("run-model {}", ingot::version()));
+  app.require_subcommand(0, 1);
+  Action action;
+  add_command<RunArguments>(app, action, "run", "Tensors in, every output of the graph out");
+  add_command<EmbedArguments>(app, action, "embed", "A vector for each text");
+  add_command<FillMaskArguments>(app, action, "fill-mask", "The likeliest words for each mask");
+  add_command<GenerateArguments>(app, action, "generate", "Continue each prompt");
+  add_command<TokenizeArguments>(app, action, "tokenize", "The token ids of each text");
+  add_command<InspectArguments>(app, action, "inspect", "What fused, and which kernels run");
+  add_command<CheckArguments>(app, action, "check", "Compare with recorded outputs");
+  add_command<BenchArguments>(app, action, "bench", "Latency, throughput and memory");
+
+  std::vector<std::string> last_first;
+  for (int i = count - 1; i > 0; --i) last_first.push_back(mark_literal(words[i]));
+  try {
+    app.parse(last_first);
+  } catch (const CLI::CallForHelp&) {
+    return printing(app.help());
+  } catch (const CLI::CallForVersion&) {
+    return printing(app.version() + "\n");
+  } catch (const CLI::ParseError& error) {
+    std::string message = error.what();
+    std::erase(message, kLiteralMark);
+    fail("{} (see --help)", message);
+  }
+  if (!action) fail("no command was given (see --help)");
+  return action;
+}
+
+}  // namespace run_model

@@ -1,0 +1,86 @@
+// `generate`: streams each prompt's continuation, in input order.
+#include <random>
+
+#include <fmt/ranges.h>
+
+#include "arguments.h"
+#include "io/console.h"
+#include "io/text_source.h"
+
+namespace run_model {
+namespace {
+
+using ingot::Finish;
+
+const char* name_of(Finish finish) {
+  if (finish == Finish::end_token) return "end_token";
+  if (finish == Finish::stop_string) return "stop_string";
+  return finish == Finish::max_tokens ? "max_tokens" : "last_position";
+}
+
+// Prompts run together. The earliest unfinished one streams, and the others wait their turn.
+class OrderedPrinter {
+ public:
+  OrderedPrinter(const TextBatch& batch, bool json, Progress& progress)
+      : batch_(batch), json_(json), progress_(progress), results_(batch.texts.size()) {}
+
+  bool operator()(const ingot::GenerationEvent& event) {
+    Result& result = results_[event.prompt];
+    result.text += event.text;
+    if (event.token) result.tokens.push_back(*event.token);
+    result.finish = event.finish;
+    if (event.prompt == next_) print_what_is_due();
+    return true;
+  }
+
+ private:
+  struct Result {
+    std::string text;
+    ingot::TokenIds tokens;
+    Finish finish = Finish::not_yet;
+  };
+
+  void print_what_is_due() {
+    for (; next_ < results_.size(); ++next_) {
+      Result& result = results_[next_];
+      if (!json_) print(std::exchange(result.text, ""));
+      if (result.finish == Finish::not_yet) break;
+      if (json_) {
+        print(fmt::format(R"({}"text":{},"tokens":[{}],"finish":"{}"}})",
+                          open_result(batch_.ids[next_]), json_string(result.text),
+                          fmt::join(result.tokens, ","), name_of(result.finish)));
+      }
+      print("\n");
+      progress_.advance(1);
+    }
+    flush_results();
+  }
+
+  const TextBatch& batch_;
+  bool json_;
+  Progress& progress_;
+  std::vector<Result> results_;
+  size_t next_ = 0;
+};
+
+}  // namespace
+
+Status execute(const GenerateArguments& arguments) {
+  ingot::GenerateOptions options = arguments.options;
+  options.seed = arguments.seed ? *arguments.seed : std::random_device()();
+  // A filter would do nothing to a greedy choice.
+  if (!options.temperature && (options.top_k || options.top_p)) options.temperature = 1;
+  TextSource source(arguments.texts, options.batch_size);
+  ingot::Generator generator(arguments.model.load());
+  for (Progress progress(source.total(), true); const TextBatch* batch = source.next();) {
+    options.first_prompt = batch->first;
+    // The library numbers prompts across batches, so its messages lack only the file.
+    const auto stream = [&] {
+      generator.stream(batch->texts, options, OrderedPrinter(*batch, arguments.json, progress));
+    };
+    arguments.texts.input ? within(batch->origin, stream) : stream();
+  }
+  return kDone;
+}
+
+}  // namespace run_model

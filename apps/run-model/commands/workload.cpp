@@ -1,0 +1,165 @@
+// Embedding, generation and plain runs, each on input that needs no tokenizer.
+#include "commands/workload.h"
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+#include <span>
+
+#include "io/console.h"
+#include "io/tensor_files.h"
+
+namespace run_model {
+namespace {
+
+using ingot::Model, ingot::Port, ingot::Shape, ingot::Tensor, ingot::TokenIds, ingot::Type;
+
+constexpr int64_t kDefaultLength = 128, kDefaultPromptLength = 32, kMaxTokens = 1 << 26;
+constexpr size_t kDefaultNewTokens = 64;
+
+std::vector<int64_t> sequence_lengths(const BenchArguments& arguments, int64_t default_length) {
+  const int64_t length = arguments.length.value_or(default_length);
+  const double tokens = arguments.lengths.empty() ? 1.0 * arguments.batch * length
+                                                  : std::accumulate(arguments.lengths.begin(),
+                                                                    arguments.lengths.end(), 0.0);
+  if (tokens > kMaxTokens) fail("{} tokens are over the limit of {}", tokens, kMaxTokens);
+  return arguments.lengths.empty() ? std::vector(arguments.batch, length) : arguments.lengths;
+}
+
+std::vector<TokenIds> synthetic_ids(const std::vector<int64_t>& lengths, size_t vocabulary_size) {
+  std::mt19937 random;  // the same in every run
+  std::uniform_int_distribution<int32_t> any_id(0, std::max<size_t>(vocabulary_size, 2) - 1);
+  std::vector<TokenIds> sequences;
+  for (const int64_t length : lengths) {
+    std::ranges::generate(sequences.emplace_back(length), [&] { return any_id(random); });
+  }
+  return sequences;
+}
+
+class Embedding final : public Workload {
+ public:
+  Embedding(const Model& model, const BenchArguments& arguments)
+      : embedder_(model, {.pooling = ingot::Pooling::mean}) {
+    job = "embed";
+    lengths = sequence_lengths(arguments, kDefaultLength);
+    texts_ = synthetic_ids(lengths, embedder_.vocabulary_size());
+    vectors_.resize(texts_.size() * embedder_.dimensions());
+  }
+
+  Timing run() override {
+    const Stopwatch watch;
+    embedder_.encode_tokens(texts_, vectors_.data());
+    return {watch.seconds()};
+  }
+  ingot::Profiler profiler() override { return embedder_.profiler(); }
+
+ private:
+  ingot::Embedder embedder_;
+  std::vector<TokenIds> texts_;
+  std::vector<float> vectors_;
+};
+
+class Generation final : public Workload {
+ public:
+  Generation(const Model& model, const BenchArguments& arguments) : generator_(model) {
+    job = "generate";
+    lengths = sequence_lengths(arguments, kDefaultPromptLength);
+    new_tokens = arguments.new_tokens.value_or(kDefaultNewTokens);
+    prompts_ = synthetic_ids(lengths, generator_.vocabulary_size());
+  }
+
+  Timing run() override {
+    const ingot::GenerateOptions options{.max_tokens = new_tokens,
+                                         .temperature = 0,
+                                         .ignore_eos = true,
+                                         .batch_size = prompts_.size()};
+    std::vector<size_t> counts(prompts_.size());
+    size_t waiting = prompts_.size();
+    Timing timing;
+    const Stopwatch watch;
+    generator_.stream_tokens(prompts_, options, [&](const ingot::GenerationEvent& event) {
+      if (!event.token) return true;
+      if (waiting == 0) ++timing.decoded_tokens;
+      if (counts[event.prompt]++ == 0 && --waiting == 0) timing.prompt_seconds = watch.seconds();
+      return true;
+    });
+    timing.seconds = watch.seconds();
+    if (const size_t fewest = std::ranges::min(counts); fewest < new_tokens) {
+      fail("the model's positions end after {} of {} new tokens; lower --length or --new-tokens",
+           fewest, new_tokens);
+    }
+    return timing;
+  }
+  ingot::Profiler profiler() override { return generator_.profiler(); }
+
+ private:
+  ingot::Generator generator_;
+  std::vector<TokenIds> prompts_;
+};
+
+// A free first axis is the batch, and other free axes are the length.
+Shape synthetic_shape(const Port& port, const BenchArguments& arguments) {
+  if (!port.shape) fail("input \"{}\" declares no shape; give it with -i", port.name);
+  Shape shape = *port.shape;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] >= 0) continue;
+    shape[axis] = axis == 0 ? arguments.batch : arguments.length.value_or(kDefaultLength);
+  }
+  return shape;
+}
+
+// Integers are ones, which suit both an index and a mask.
+Tensor synthetic_tensor(Type type, const Shape& shape, std::mt19937& random) {
+  const Tensor tensor = Tensor::zeros(Type::float32, shape);
+  std::normal_distribution<float> normal;
+  std::ranges::generate(std::span(tensor.data<float>(), tensor.count()),
+                        [&] { return is_float(type) ? normal(random) : 1; });
+  return tensor.convert(type);
+}
+
+class TensorRun final : public Workload {
+ public:
+  TensorRun(const Model& model, const BenchArguments& arguments)
+      : session_(model), inputs_(read_inputs(arguments.inputs, model)) {
+    if (!arguments.lengths.empty() || arguments.new_tokens) {
+      fail("--lengths and --new-tokens need a model that embeds or generates, and no -i");
+    }
+    job = "run";
+    std::mt19937 random;
+    for (const Port& port : model.inputs()) {
+      if (!inputs_.contains(port.name)) {
+        if (port.has_default) continue;
+        inputs_[port.name] = synthetic_tensor(port.type, synthetic_shape(port, arguments), random);
+      }
+      const Shape shape = inputs_[port.name].shape();
+      input_shapes.emplace_back(port.name, shape);
+      if (port.name == "input_ids" && shape.size() == 2) lengths.assign(shape[0], shape[1]);
+    }
+  }
+
+  Timing run() override {
+    const Stopwatch watch;
+    session_.run(inputs_);
+    return {watch.seconds()};
+  }
+  ingot::Profiler profiler() override { return session_.profiler(); }
+
+ private:
+  ingot::Session session_;
+  ingot::NamedTensors inputs_;
+};
+
+}  // namespace
+
+std::unique_ptr<Workload> make_workload(const Model& model, const BenchArguments& arguments) {
+  if (model.takes_tokens() && !arguments.tensors && arguments.inputs.empty()) {
+    if (model.takes_past() || arguments.new_tokens) {
+      return std::make_unique<Generation>(model, arguments);
+    }
+    if (model.outputs().at(0).name != "logits")
+      return std::make_unique<Embedding>(model, arguments);
+  }
+  return std::make_unique<TensorRun>(model, arguments);
+}
+
+}  // namespace run_model

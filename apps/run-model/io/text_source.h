@@ -1,0 +1,41 @@
+// TEXTS, from arguments, plain lines or JSON Lines, a bounded batch at a time.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "arguments.h"
+#include "io/input_file.h"
+#include "io/json.h"
+
+namespace run_model {
+
+struct TextBatch {
+  std::vector<std::string> texts, ids;  // an id is JSON, or empty
+  size_t first = 0;                     // how many texts came before
+  std::string origin;                   // for messages: the file and the lines
+};
+
+class TextSource {
+ public:
+  // Checks all of a regular file first, so that a bad line comes before any result.
+  explicit TextSource(const TextArguments& arguments, size_t batch_size = 0);
+
+  // Waits for one text, and adds those that have arrived. Null at the end.
+  const TextBatch* next();
+  size_t total() const { return total_; }  // 0 if it is not known
+
+ private:
+  std::optional<Record> read_record(bool wait);
+
+  const TextArguments& arguments_;
+  std::optional<InputFile> file_;
+  bool is_json_ = false;
+  size_t texts_at_once_, total_ = 0;
+  TextBatch batch_;
+};
+
+void require_utf8(std::string_view text);
+
+}  // namespace run_model
