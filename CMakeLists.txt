@@ -17,6 +17,7 @@ add_subdirectory(loader)
 add_subdirectory(engine)
 add_subdirectory(text)
 add_subdirectory(api)
+add_subdirectory(apps)
 
 if(INGOT_TESTS)
   enable_testing()
