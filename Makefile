@@ -7,12 +7,56 @@ CONFIGURE := cmake -S . -G Ninja -DCMAKE_PREFIX_PATH=$(ENV) -DCMAKE_COMPILE_WARN
 	-DCMAKE_CXX_COMPILER=$(ENV)/bin/x86_64-conda-linux-gnu-g++
 JOBS ?= $(shell nproc)
 
-.PHONY: build configure
+# Outside data, for the tests and benchmarks that can use it.
+TEXT_DIR ?=
+NODE_TESTS ?=
+PYTEST := python -m pytest -q --build-dir $(BUILD) $(if $(TEXT_DIR),--text-dir $(TEXT_DIR))
+SOURCES = $(shell git ls-files '*.c' '*.cpp' '*.h' '*.cu' '*.cuh')
+
+.PHONY: archive build configure demo test test-full test-native test-sanitized lint format
 
 build: configure
 	cmake --build $(BUILD) -j $(JOBS) $(if $(TARGET),--target $(TARGET))
 
+demo: TARGET = run-model
+demo: build
+	python models/export.py bert-base-uncased gpt2
+	$(BUILD)/bin/run-model fill-mask models/exported/bert-base-uncased \
+		"The capital of France is [MASK]."
+	$(BUILD)/bin/run-model generate models/exported/gpt2 "The old lighthouse keeper" --max-tokens 40
+
+test: test-native
+	$(PYTEST) -m "not slow"
+
+test-full: test-native test-sanitized
+	$(PYTEST)
+
+test-native: build
+	ctest --test-dir $(BUILD) --output-on-failure
+	$(if $(NODE_TESTS),@$(BUILD)/bin/run-model check $(NODE_TESTS)/*/)
+
+test-sanitized: | .env/installed
+	$(CONFIGURE) -B $(BUILD)-sanitized -DINGOT_SANITIZE=address,undefined
+	$(MAKE) test-native BUILD=$(BUILD)-sanitized
+	$(BUILD)-sanitized/bin/run-model check models/tiny/*/
+
+# After a build, since clang-tidy needs the compile commands and any generated headers.
+lint: build
+	@clang-format --dry-run --Werror $(SOURCES)
+	ruff format --check .
+	ruff check .
+	mypy $(shell git ls-files '*.py' ':!tests')
+	run-clang-tidy -quiet -hide-progress -j $(JOBS) -p $(BUILD) '\.c(pp)?$$'
+
+format: | .env/installed
+	@clang-format -i $(SOURCES)
+	ruff format .
+
 configure: $(BUILD)/build.ninja
+
+# dist/ingot-cuda.tar.xz, for a machine with a GPU. Needs nvcc. See docs/cuda.md.
+archive: configure
+	cmake --build $(BUILD) -j $(JOBS) --target archive
 
 $(BUILD)/build.ninja: | .env/installed
 	$(CONFIGURE) -B $(BUILD)

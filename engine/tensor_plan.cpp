@@ -12,6 +12,7 @@ namespace {
 
 // A plan is kept for each value of an input that decides a shape, so such inputs must be small.
 constexpr int64_t kMaxConstantInputElements = 1 << 20;
+constexpr int64_t kMaxGuessedImageSide = 1024;
 
 std::string describe(const std::vector<DeclaredSize>& shape) {
   std::string text;
@@ -79,29 +80,48 @@ std::unique_ptr<TensorPlan> build(const OnnxModel& model, InputTensors examples,
   return plan;
 }
 
-std::vector<int64_t> guess_shape(const Port& port, std::map<std::string, int64_t>& by_name) {
-  if (const auto shape = shape_for_tokens(port, 2, 5, 3)) {
-    std::vector<int64_t> sizes = evaluate(*shape, {});
-    for (size_t axis = 0; port.shape && axis < sizes.size(); ++axis) {
-      sizes[axis] = (*port.shape)[axis].value.value_or(sizes[axis]);
-    }
-    return sizes;
-  }
-  if (!port.shape) fail("input \"{}\" does not declare its rank", port.name);
+// Sizes of one name get one guess. With `side`, it is the guess for all axes but the first.
+std::vector<int64_t> guess_shape(const Port& port, std::optional<int64_t> side,
+                                 std::map<std::string, int64_t>& by_name) {
+  const auto for_tokens = shape_for_tokens(port, 2, 5, 3);
+  if (!port.shape && !for_tokens) fail("input \"{}\" does not declare its rank", port.name);
+  if (!port.shape) return evaluate(*for_tokens, {});
   std::vector<int64_t> sizes;
   for (const DeclaredSize& size : *port.shape) {
-    const std::string name = size.name.empty() ? std::to_string(sizes.size()) : size.name;
-    sizes.push_back(size.value ? *size.value
-                               : by_name.try_emplace(name, 2 + by_name.size()).first->second);
+    const size_t axis = sizes.size();
+    const std::string name = size.name.empty() ? std::to_string(axis) : size.name;
+    const int64_t guess = for_tokens         ? (*for_tokens)[axis].constant_term()
+                          : side && axis > 0 ? *side
+                                             : 2 + std::ssize(by_name);
+    sizes.push_back(size.value ? *size.value : by_name.try_emplace(name, guess).first->second);
+    if (for_tokens && !size.value) sizes.back() = guess;
   }
   return sizes;
+}
+
+std::unique_ptr<TensorPlan> build_for_guesses(const OnnxModel& model, std::optional<int64_t> side,
+                                              bool fusion) {
+  std::vector<Tensor> guesses(model.inputs().size());
+  std::vector<const Tensor*> examples;
+  std::map<std::string, int64_t> by_name;
+  for (const Port& port : model.inputs()) {
+    Tensor& guess = guesses[examples.size()];
+    examples.push_back(port.has_default ? nullptr : &guess);
+    if (port.has_default) continue;
+    guess = {port.type, guess_shape(port, side, by_name)};
+    if (role_of(port) == Role::use_cache && guess.count() == 1) {
+      guess = Tensor::zeros(port.type, guess.shape);
+      guess.set<int64_t>(0, 1);
+    }
+  }
+  return build(model, examples, fusion, true);
 }
 
 // A sequence longer than a table of positions fails at some node deep inside. Say the real cause.
 void fail_if_too_long(const OnnxModel& model, InputTensors tensors) {
   std::unique_ptr<TensorPlan> typical;
   try {
-    typical = plan_for_typical_tensors(model, false);
+    typical = build_for_guesses(model, std::nullopt, false);
   } catch (const Error&) {
     return;
   }
@@ -186,20 +206,23 @@ std::unique_ptr<TensorPlan> plan_for_tensors(const OnnxModel& model, InputTensor
 }
 
 std::unique_ptr<TensorPlan> plan_for_typical_tensors(const OnnxModel& model, bool fusion) {
-  std::vector<Tensor> guesses(model.inputs().size());
-  std::vector<const Tensor*> examples;
-  std::map<std::string, int64_t> by_name;
-  for (const Port& port : model.inputs()) {
-    Tensor& guess = guesses[examples.size()];
-    examples.push_back(port.has_default ? nullptr : &guess);
-    if (port.has_default) continue;
-    guess = {port.type, guess_shape(port, by_name)};
-    if (role_of(port) == Role::use_cache && guess.count() == 1) {
-      guess = Tensor::zeros(port.type, guess.shape);
-      guess.set<int64_t>(0, 1);
+  try {
+    return build_for_guesses(model, std::nullopt, fusion);
+  } catch (const Error&) {
+    // An image model may declare any size, and yet have positions for only one.
+    const auto is_image = [](const Port& port) {
+      return role_of(port) == Role::other && port.shape && port.shape->size() == 4;
+    };
+    if (std::ranges::none_of(model.inputs(), is_image)) throw;
+    for (int64_t side = 2; side <= kMaxGuessedImageSide; side += 2) {
+      try {
+        return build_for_guesses(model, side, fusion);
+      } catch (const Error&) {
+        continue;
+      }
     }
+    throw;
   }
-  return build(model, examples, fusion, true);
 }
 
 }  // namespace ingot

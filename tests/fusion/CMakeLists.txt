@@ -1,0 +1,1 @@
+ingot_test(fusion_tests SOURCES *.cpp LINK ingot_fusion)

@@ -1,0 +1,1 @@
+ingot_test(runtime_tests SOURCES *.cpp LINK ingot_runtime)

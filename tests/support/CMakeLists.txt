@@ -1,0 +1,1 @@
+ingot_library(ingot_allocation_count SOURCES allocation_count.cpp)
