@@ -1,6 +1,6 @@
 // Recognises attention: a MatMul of a softmax of a MatMul. Roles follow from the indices.
 //
-// The frames here have three axes until the heads are known: [group, row, column], where a group
+// The traces here have three axes until the heads are known: [group, row, column], where a group
 // is one head of one sequence.
 #include <algorithm>
 #include <array>
@@ -26,15 +26,15 @@ View operand_view(Value matmul, size_t side) {
   return view;
 }
 
-Frame grouped_operand(Value matmul, size_t side) {
+Trace grouped_operand(Value matmul, size_t side) {
   const View view = operand_view(matmul, side);
   const View batch{0, {view.axes.begin(), view.axes.end() - 2}};
   return {matmul->inputs[side], {0, {batch.flattened(), view.axes.end()[-2], view.axes.back()}}};
 }
 
-// The operand of the product that stays the same along the frame's axis `fixed`: Q does along the
+// The operand of the product that stays the same along the trace's axis `fixed`: Q does along the
 // keys, and K along the queries.
-std::optional<Frame> product_operand(const Frame& product, size_t side, size_t fixed,
+std::optional<Trace> product_operand(const Trace& product, size_t side, size_t fixed,
                                      const Facts& facts) {
   View rows = operand_view(product.value, side);
   const Axis channels = rows.axes.back();
@@ -44,49 +44,49 @@ std::optional<Frame> product_operand(const Frame& product, size_t side, size_t f
                    View::strided({others}, {0}).axes[0]);
   const auto view = compose(product.view, rows, facts);
   if (!view || !is_broadcast(view->axes[fixed])) return std::nullopt;
-  return Frame{product.value->inputs[side],
+  return Trace{product.value->inputs[side],
                {view->offset, {view->axes[0], view->axes[3 - fixed], channels}}};
 }
 
 // Goes back through views and scalar factors, which it gathers.
-Frame without_scale(Frame frame, const Facts& facts, double& scale) {
-  frame = frame.through_views(facts);
-  while (const auto scaled = as_scaled(frame.value)) {
-    const auto inner = frame.operand(scaled->value == frame.value->inputs[0] ? 0 : 1, facts);
+Trace without_scale(Trace trace, const Facts& facts, double& scale) {
+  trace = trace.through_views(facts);
+  while (const auto scaled = as_scaled(trace.value)) {
+    const auto inner = trace.operand(scaled->value == trace.value->inputs[0] ? 0 : 1, facts);
     if (!inner) break;
     scale *= scaled->factor;
-    frame = *inner;
+    trace = *inner;
   }
-  return frame;
+  return trace;
 }
 
 // The p of where(is_nan(p), 0, p).
-std::optional<Frame> without_nan_guard(const Frame& frame, const Facts& facts) {
-  const Values& x = frame.value->inputs;
-  const bool guards = applies(frame.value, Function::where) && applies(x[0], Function::is_nan) &&
+std::optional<Trace> without_nan_guard(const Trace& trace, const Facts& facts) {
+  const Values& x = trace.value->inputs;
+  const bool guards = applies(trace.value, Function::where) && applies(x[0], Function::is_nan) &&
                       x[0]->inputs[0] == x[2] && uniform_number(x[1]) == 0;
-  return guards ? frame.operand(2, facts) : std::nullopt;
+  return guards ? trace.operand(2, facts) : std::nullopt;
 }
 
-// Splits the group axis into [batch, head]. The frame is copied if its factors do not allow that.
-Frame with_heads(Builder& builder, const Frame& frame, const Dim& batch, int64_t heads) {
-  const Shape shape = frame.view.shape();
+// Splits the group axis into [batch, head]. The trace is copied if its factors do not allow that.
+Trace with_heads(Builder& builder, const Trace& trace, const Dim& batch, int64_t heads) {
+  const Shape shape = trace.view.shape();
   const View split = View::dense({batch, heads, shape[1], shape[2]});
-  const View groups{0, {frame.view.axes[0]}};
+  const View groups{0, {trace.view.axes[0]}};
   if (const auto both = compose(View::dense({batch, heads}), groups, builder.facts())) {
-    const std::vector<Axis>& axes = frame.view.axes;
-    return {frame.value, {frame.view.offset, {both->axes[0], both->axes[1], axes[1], axes[2]}}};
+    const std::vector<Axis>& axes = trace.view.axes;
+    return {trace.value, {trace.view.offset, {both->axes[0], both->axes[1], axes[1], axes[2]}}};
   }
-  return {builder.view(frame.value, frame.view), split};
+  return {builder.view(trace.value, trace.view), split};
 }
 
 // The innermost constant part of the groups that Q, K and V each reach with one stride, leaving
 // one stride for the batch. The product's own axes get the first say.
-int64_t count_heads(Value product, const std::array<Frame, 3>& operands, const Facts& facts) {
+int64_t count_heads(Value product, const std::array<Trace, 3>& operands, const Facts& facts) {
   const Shape axes = batch_axes(product);
   std::vector<Dim> candidates;
   if (axes.size() > 1) candidates.push_back(ingot::product(std::span(axes).subspan(1)));
-  for (const Frame& operand : operands) {
+  for (const Trace& operand : operands) {
     const Axis& groups = operand.view.axes[0];
     if (groups.size() > 1) candidates.push_back(extent_of({groups.begin() + 1, groups.end()}));
   }
@@ -97,7 +97,7 @@ int64_t count_heads(Value product, const std::array<Frame, 3>& operands, const F
   });
   const auto leaves_one_stride = [&](const Dim& heads) {
     const View split = View::dense({*groups.divide_exactly(heads), heads});
-    return std::ranges::all_of(operands, [&](const Frame& operand) {
+    return std::ranges::all_of(operands, [&](const Trace& operand) {
       const auto both = compose(split, {0, {operand.view.axes[0]}}, facts);
       return both && both->axes[0].size() <= 1;
     });
@@ -108,7 +108,7 @@ int64_t count_heads(Value product, const std::array<Frame, 3>& operands, const F
 }
 
 // A zero stride innermost in both heads' axes means that several query heads share K and V.
-int64_t share_heads(Frame& key, Frame& value) {
+int64_t share_heads(Trace& key, Trace& value) {
   Axis& key_heads = key.view.axes[1];
   Axis& value_heads = value.view.axes[1];
   if (key_heads.empty() || value_heads.empty() || key_heads.back() != value_heads.back() ||
@@ -122,7 +122,7 @@ int64_t share_heads(Frame& key, Frame& value) {
 }
 
 Value build(Builder& builder, Value product, size_t weights_side, Attention attention,
-            std::array<Frame, 3> operands, std::vector<ScoreStep> steps) {
+            std::array<Trace, 3> operands, std::vector<ScoreStep> steps) {
   Facts& facts = builder.facts();
   auto& [query, key, value] = operands;
   attention.heads = count_heads(product, operands, facts);
@@ -131,8 +131,8 @@ Value build(Builder& builder, Value product, size_t weights_side, Attention atte
   attention.keys = extent_of(key.view.axes[1]);
   attention.head_size = facts.pin(extent_of(query.view.axes[2]));
   attention.value_size = facts.pin(extent_of(value.view.axes[2]));
-  const auto split = [&](Frame& frame) {
-    frame = with_heads(builder, frame, attention.batch, attention.heads);
+  const auto split = [&](Trace& trace) {
+    trace = with_heads(builder, trace, attention.batch, attention.heads);
   };
   std::ranges::for_each(operands, split);
   for (ScoreStep& step : steps) std::ranges::for_each(step.operands, split);
@@ -154,7 +154,7 @@ Value build(Builder& builder, Value product, size_t weights_side, Attention atte
 Value recognise(Builder& builder, Value product, size_t weights_side, Refusals& refusals) {
   const Facts& facts = builder.facts();
   Attention attention;
-  Frame weights = grouped_operand(product, weights_side).through_views(facts);
+  Trace weights = grouped_operand(product, weights_side).through_views(facts);
   if (const auto unguarded = without_nan_guard(weights, facts)) {
     weights = *unguarded;
     attention.rule.zero_empty_rows = true;
@@ -176,7 +176,7 @@ Value recognise(Builder& builder, Value product, size_t weights_side, Refusals& 
     const auto query = product_operand(scores->product, query_side, 2, facts);
     const auto key = product_operand(scores->product, 1 - query_side, 1, facts);
     if (!query || !key) continue;
-    Frame value = grouped_operand(product, 1 - weights_side);
+    Trace value = grouped_operand(product, 1 - weights_side);
     std::swap(value.view.axes[1], value.view.axes[2]);
     double scale = 1;
     const std::array operands{without_scale(*query, facts, scale),

@@ -22,7 +22,7 @@ Mask read_mask(Builder& builder, MaskReader& reader, const std::vector<ScoreStep
   auto [gate, bias] = Mask{number(1), number(0)};
   for (const ScoreStep& step : steps) {
     Values x;
-    for (const Frame& operand : step.operands) x.push_back(reader.read(operand, regions));
+    for (const Trace& operand : step.operands) x.push_back(reader.read(operand, regions));
     const auto select = [&](Value kept, Value replacement) {
       if (step.kind == Kind::keep_unless) std::swap(kept, replacement);
       return builder.apply(Function::where, {x[0], kept, replacement});
@@ -88,7 +88,7 @@ void apply_score_steps(Builder& builder, const std::vector<ScoreStep>& steps, At
   apply_scales(steps, attention.rule);
   MaskReader reader(builder);
   for (const ScoreStep& step : steps) {
-    for (const Frame& operand : step.operands) reader.survey(operand);
+    for (const Trace& operand : step.operands) reader.survey(operand);
   }
 
   // Trims regions off both ends, for as long as they hide keys in one and the same way.
@@ -109,10 +109,10 @@ void apply_score_steps(Builder& builder, const std::vector<ScoreStep>& steps, At
 
   const Shape scores{attention.batch, attention.heads, attention.queries, attention.keys};
   const auto add_operand = [&](Value value) {
-    const Frame frame{value, View::broadcast(value->shape, scores)};
-    const Frame source = frame.through_views(builder.facts());
-    const bool in_rows = stride_of(source.view.axes[3]) == stride_of(frame.view.axes[3]);
-    const StridedOperand operand = strided_operand(builder, in_rows ? source : frame, false);
+    const Trace trace{value, View::broadcast(value->shape, scores)};
+    const Trace source = trace.through_views(builder.facts());
+    const bool in_rows = stride_of(source.view.axes[3]) == stride_of(trace.view.axes[3]);
+    const StridedOperand operand = strided_operand(builder, in_rows ? source : trace, false);
     inputs.push_back(operand.value);
     return operand.strides;
   };

@@ -5,7 +5,7 @@
 
 namespace ingot {
 
-// The steps' frames are of [batch, head, query, key]. Sets those attributes of `attention`, whose
+// The steps' traces are of [batch, head, query, key]. Sets those attributes of `attention`, whose
 // scale so far applies before the steps, and appends the bias and the gate to `inputs`.
 void apply_score_steps(Builder& builder, const std::vector<ScoreStep>& steps, Attention& attention,
                        Values& inputs);

@@ -3,8 +3,8 @@
 
 #include <unordered_set>
 
-#include "fusion/frame.h"
 #include "fusion/rewriter.h"
+#include "fusion/trace.h"
 #include "ops/movement.h"
 
 namespace ingot {
@@ -21,7 +21,7 @@ bool find_appends(Value past, Value present, std::unordered_set<Value>& appends,
     const Value append = without_reshape(part);
     if (append->as<Concat>() == nullptr || append->inputs.size() != 2) return false;
     const Value earlier = append->inputs[0];
-    const Frame source = Frame{earlier, View::dense(earlier->shape)}.through_views(facts);
+    const Trace source = Trace{earlier, View::dense(earlier->shape)}.through_views(facts);
     if (source.value != past || source.view.offset != start || !source.view.is_contiguous()) {
       return false;
     }
@@ -32,33 +32,33 @@ bool find_appends(Value past, Value present, std::unordered_set<Value>& appends,
 }
 
 // K or V at the new positions alone, if Attention reads it from an append.
-std::optional<Frame> new_positions(const Attention& attention, Value append,
+std::optional<Trace> new_positions(const Attention& attention, Value append,
                                    const Attention::Strides& strides, int64_t width,
                                    const Facts& facts) {
   const auto* concat = append->as<Concat>();
   if (concat == nullptr) return std::nullopt;
-  const auto frame_of = [&](const Dim& rows) {
+  const auto view_of = [&](const Dim& rows) {
     return View::strided({1, attention.kv_heads, rows, width}, {0, strides.head, strides.row, 1},
                          strides.offset);
   };
   const Value fresh = append->inputs.back();
   if (fresh->shape[concat->axis] != attention.queries ||
-      !Frame{append, frame_of(attention.keys)}.runs_along(2, concat->axis, facts)) {
+      !Trace{append, view_of(attention.keys)}.runs_along(2, concat->axis, facts)) {
     return std::nullopt;
   }
   const View same_coordinates = View::strided(append->shape, dense_strides(fresh->shape));
-  const auto view = compose(frame_of(attention.queries), same_coordinates, facts);
+  const auto view = compose(view_of(attention.queries), same_coordinates, facts);
   if (!view) return std::nullopt;
-  return Frame{fresh, *view}.through_views(facts);
+  return Trace{fresh, *view}.through_views(facts);
 }
 
 Value with_cache(Builder& builder, Value node, int layer) {
   Attention attention = *node->as<Attention>();
   Values inputs = node->inputs;
   const auto take_new = [&](size_t input, Attention::Strides& strides, int64_t width) {
-    const auto frame = new_positions(attention, inputs[input], strides, width, builder.facts());
-    if (!frame) return false;
-    const StridedOperand operand = strided_operand(builder, *frame, true);
+    const auto trace = new_positions(attention, inputs[input], strides, width, builder.facts());
+    if (!trace) return false;
+    const StridedOperand operand = strided_operand(builder, *trace, true);
     inputs[input] = operand.value;
     strides = operand.strides;
     return true;

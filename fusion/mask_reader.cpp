@@ -55,10 +55,10 @@ std::optional<Step> step_of_table(Value node) {
 
 }  // namespace
 
-std::optional<MaskReader::Test> MaskReader::as_test(const Frame& frame) const {
-  auto step = step_of_comparison(frame.value);
-  if (!step) step = step_of_table(frame.value);
-  const auto form = step ? compose(frame.view, step->form, builder_.facts()) : std::nullopt;
+std::optional<MaskReader::Test> MaskReader::as_test(const Trace& trace) const {
+  auto step = step_of_comparison(trace.value);
+  if (!step) step = step_of_table(trace.value);
+  const auto form = step ? compose(trace.view, step->form, builder_.facts()) : std::nullopt;
   if (!form) return std::nullopt;
   const auto is_distance = [&](int64_t sign) {
     return *form == View::strided(form->shape(), {0, 0, -sign, sign}, form->offset);
@@ -68,52 +68,52 @@ std::optional<MaskReader::Test> MaskReader::as_test(const Frame& frame) const {
   return std::nullopt;
 }
 
-std::optional<std::vector<Frame>> MaskReader::operands(const Frame& frame, int& budget) const {
-  if (frame.value->as<Elementwise>() == nullptr || --budget < 0) return std::nullopt;
-  std::vector<Frame> frames;
-  for (size_t i = 0; i < frame.value->inputs.size(); ++i) {
-    const auto operand = frame.operand(i, builder_.facts());
+std::optional<std::vector<Trace>> MaskReader::operands(const Trace& trace, int& budget) const {
+  if (trace.value->as<Elementwise>() == nullptr || --budget < 0) return std::nullopt;
+  std::vector<Trace> traces;
+  for (size_t i = 0; i < trace.value->inputs.size(); ++i) {
+    const auto operand = trace.operand(i, builder_.facts());
     if (!operand) return std::nullopt;
-    frames.push_back(*operand);
+    traces.push_back(*operand);
   }
-  return frames;
+  return traces;
 }
 
-void MaskReader::survey(const Frame& frame) {
+void MaskReader::survey(const Trace& trace) {
   int budget = kNodeBudget;
-  survey(frame, budget);
+  survey(trace, budget);
 }
 
-void MaskReader::survey(const Frame& frame, int& budget) {
-  if (const auto test = as_test(frame)) {
+void MaskReader::survey(const Trace& trace, int& budget) {
+  if (const auto test = as_test(trace)) {
     if (limits_.size() == kMaxTests || std::ranges::count(limits_, test->limit) > 0) return;
     const auto above = [&](const Dim& limit) {
       return builder_.facts().at_least(limit, test->limit);
     };
     limits_.insert(std::ranges::find_if(limits_, above), test->limit);
-  } else if (const auto frames = operands(frame, budget)) {
-    for (const Frame& operand : *frames) survey(operand, budget);
+  } else if (const auto traces = operands(trace, budget)) {
+    for (const Trace& operand : *traces) survey(operand, budget);
   }
 }
 
-Value MaskReader::read(const Frame& frame, Regions regions) {
+Value MaskReader::read(const Trace& trace, Regions regions) {
   int budget = kNodeBudget;
-  return read(frame, regions, budget);
+  return read(trace, regions, budget);
 }
 
-Value MaskReader::read(const Frame& frame, Regions regions, int& budget) {
-  if (const auto test = as_test(frame)) {
+Value MaskReader::read(const Trace& trace, Regions regions, int& budget) {
+  if (const auto test = as_test(trace)) {
     const size_t index = std::ranges::find(limits_, test->limit) - limits_.begin();
     if (index < limits_.size() && (regions.last <= index || regions.first > index)) {
       const double number = regions.last <= index ? test->within : test->beyond;
-      return builder_.filled(frame.value->type, number, {1, 1, 1, 1});
+      return builder_.filled(trace.value->type, number, {1, 1, 1, 1});
     }
-  } else if (const auto frames = operands(frame, budget)) {
+  } else if (const auto traces = operands(trace, budget)) {
     Values inputs;
-    for (const Frame& operand : *frames) inputs.push_back(read(operand, regions, budget));
-    return builder_.add(frame.value->op, inputs);
+    for (const Trace& operand : *traces) inputs.push_back(read(operand, regions, budget));
+    return builder_.add(trace.value->op, inputs);
   }
-  return builder_.view(frame.value, frame.view.without_broadcast());
+  return builder_.view(trace.value, trace.view.without_broadcast());
 }
 
 }  // namespace ingot

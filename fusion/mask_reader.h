@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "fusion/frame.h"
+#include "fusion/trace.h"
 
 namespace ingot {
 
@@ -19,23 +19,23 @@ class MaskReader {
   explicit MaskReader(Builder& builder) : builder_(builder) {}
 
   // Finds the tests. Call it on every part of the mask before `read`.
-  void survey(const Frame& frame);
+  void survey(const Trace& trace);
   // In rising order. Region i ends at limit i.
   const std::vector<Dim>& limits() const { return limits_; }
-  // A value of rank 4 that is 1 wide wherever the frame's elements do not vary.
-  Value read(const Frame& frame, Regions regions);
+  // A value of rank 4 that is 1 wide wherever the trace's elements do not vary.
+  Value read(const Trace& trace, Regions regions);
 
  private:
   struct Test {
     Dim limit;
-    double within, beyond;  // the frame's value on each side
+    double within, beyond;  // the trace's value on each side
   };
   static constexpr size_t kMaxTests = 4;
 
-  std::optional<Test> as_test(const Frame& frame) const;
-  std::optional<std::vector<Frame>> operands(const Frame& frame, int& budget) const;
-  void survey(const Frame& frame, int& budget);
-  Value read(const Frame& frame, Regions regions, int& budget);
+  std::optional<Test> as_test(const Trace& trace) const;
+  std::optional<std::vector<Trace>> operands(const Trace& trace, int& budget) const;
+  void survey(const Trace& trace, int& budget);
+  Value read(const Trace& trace, Regions regions, int& budget);
 
   Builder& builder_;
   std::vector<Dim> limits_;

@@ -14,7 +14,7 @@ using Kind = ScoreStep::Kind;
 
 // The steps that an Elementwise applies to operand `scores`, if it is of a kind that masks use.
 std::optional<std::vector<ScoreStep>> steps_of(Value node, size_t scores,
-                                               std::vector<Frame> others) {
+                                               std::vector<Trace> others) {
   if (const auto scaled = as_scaled(node); scaled && scaled->value == node->inputs[scores]) {
     return {{{Kind::scale, scaled->factor}}};
   }
@@ -38,21 +38,21 @@ std::optional<std::vector<ScoreStep>> steps_of(Value node, size_t scores,
   }
 }
 
-std::optional<Scores> search(const Frame& frame, const Facts& facts, int& budget) {
-  const Value node = frame.value;
+std::optional<Scores> search(const Trace& trace, const Facts& facts, int& budget) {
+  const Value node = trace.value;
   if (node->type != DType::f32 || node->is_static || --budget < 0) return std::nullopt;
   if (const auto* matmul = node->as<MatMul>()) {
-    return matmul->attributes().empty() ? std::optional(Scores{frame}) : std::nullopt;
+    return matmul->attributes().empty() ? std::optional(Scores{trace}) : std::nullopt;
   }
   if (node->as<Elementwise>() == nullptr) return std::nullopt;
-  std::vector<Frame> operands;
+  std::vector<Trace> operands;
   for (size_t i = 0; i < node->inputs.size(); ++i) {
-    const auto operand = frame.operand(i, facts);
+    const auto operand = trace.operand(i, facts);
     if (!operand) return std::nullopt;
     operands.push_back(*operand);
   }
   for (size_t i = 0; i < operands.size(); ++i) {
-    std::vector<Frame> others = operands;
+    std::vector<Trace> others = operands;
     others.erase(others.begin() + static_cast<ptrdiff_t>(i));
     const auto steps = steps_of(node, i, others);
     auto scores = steps ? search(operands[i], facts, budget) : std::nullopt;
@@ -68,9 +68,9 @@ std::optional<Scores> search(const Frame& frame, const Facts& facts, int& budget
 
 }  // namespace
 
-std::optional<Scores> summarise_scores(const Frame& frame, const Facts& facts) {
+std::optional<Scores> summarise_scores(const Trace& trace, const Facts& facts) {
   int budget = 200;  // nodes to visit: shared operands could make the search exponential
-  return search(frame.through_views(facts), facts, budget);
+  return search(trace.through_views(facts), facts, budget);
 }
 
 }  // namespace ingot

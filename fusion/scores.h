@@ -4,21 +4,21 @@
 #include <optional>
 #include <vector>
 
-#include "fusion/frame.h"
+#include "fusion/trace.h"
 
 namespace ingot {
 
 struct ScoreStep {
   enum class Kind { scale, tanh, add, subtract, multiply, at_least, keep_if, keep_unless } kind;
   double factor = 1;            // of `scale`
-  std::vector<Frame> operands;  // for the last two, the condition and then the replacement
+  std::vector<Trace> operands;  // for the last two, the condition and then the replacement
 };
 
 struct Scores {
-  Frame product;
+  Trace product;
   std::vector<ScoreStep> steps;  // in the order they apply
 };
 
-std::optional<Scores> summarise_scores(const Frame& frame, const Facts& facts);
+std::optional<Scores> summarise_scores(const Trace& trace, const Facts& facts);
 
 }  // namespace ingot
