@@ -67,7 +67,7 @@ class Walker {
       if (message != Message::tensor && ++fields_ > kMaxFields) {
         fail("has more than {} fields", kMaxFields);
       }
-      const char* start = rest.data();
+      const std::string_view start = rest;
       const uint64_t tag = take_varint(rest);
       const std::string_view payload = take_payload(rest, tag);
       const bool delimited = (tag & 7) == kDelimited;
@@ -78,7 +78,7 @@ class Walker {
         const FileRange range{offset_of(payload), payload.size()};
         append_field(out, tag, {reinterpret_cast<const char*>(&range), sizeof range});
       } else if (!delimited || field == kFields.end()) {
-        out.append(start, rest.data());
+        out.append(start.substr(0, start.size() - rest.size()));
       } else if (field->child) {
         append_field(out, tag, rewrite(payload, *field->child, depth));
       }

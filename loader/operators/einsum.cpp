@@ -33,7 +33,7 @@ std::string unnamed_labels(size_t count) {
   return labels;
 }
 
-std::string labels_of(std::string term, size_t unnamed_axes) {
+std::string labels_of(const std::string& term, size_t unnamed_axes) {
   const size_t dots = term.find("...");
   std::string labels = dots == term.npos ? term : std::string(term).erase(dots, 3);
   if (!std::ranges::all_of(labels, is_letter)) fail("\"{}\" is not a valid term", term);

@@ -8,7 +8,7 @@
 namespace ingot {
 namespace {
 
-constexpr double kMostTaps = 1 << 24;  // in one axis's table
+constexpr double kMostTaps = 1 << 22;  // in one axis's table
 
 struct AxisResize {
   int axis;
@@ -109,7 +109,8 @@ Value interpolated(Call& call, Value x, const AxisResize& resize,
 }
 
 std::vector<double> source_positions(const Call& call, const AxisResize& resize) {
-  if (!(resize.to >= 0 && resize.to <= kMostTaps) || (resize.from == 0 && resize.to > 0)) {
+  const bool in_range = resize.to >= 0 && resize.to <= kMostTaps;
+  if (!in_range || (resize.from == 0 && resize.to > 0)) {
     fail("axis {} cannot be resized from {} to {}", resize.axis, resize.from, resize.to);
   }
   const std::string_view mode = transformation(call);
