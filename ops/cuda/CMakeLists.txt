@@ -34,7 +34,6 @@ target_link_libraries(ingot_cuda PRIVATE CUDA::cudart_static CUDA::cublasLt)
 set_target_properties(ingot_cuda PROPERTIES
   CUDA_STANDARD 20
   CUDA_VISIBILITY_PRESET hidden
-  BUILD_RPATH $<TARGET_FILE_DIR:CUDA::cublasLt>
   EXPORT_COMPILE_COMMANDS OFF) # clang-tidy reads these sources through the shim
 # With warnings as errors, a kernel that spills registers fails the build.
 target_compile_options(ingot_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills>)

@@ -132,8 +132,6 @@ void plan_product(Planner& planner, Value node, LinearStep& step) {
   if (form.arithmetic == Arithmetic::f16 && !op.gated) {
     if (op.activation == Activation::relu || op.activation == Activation::gelu_tanh)
       form.activation = op.activation;
-    if (op.activation == Activation::gelu_erf && tuning("TANH", 0))
-      form.activation = Activation::gelu_tanh;
   }
   // Its fast kernels need aligned rows.
   form.outputs = round_up(width_of(node->inputs[1]), kChunk);

@@ -6,6 +6,7 @@
 #include "ops/elementwise.h"
 #include "ops/generators.h"
 #include "ops/movement.h"
+#include "ops/rotary.h"
 
 namespace ingot::cuda {
 namespace {
@@ -21,7 +22,7 @@ struct MapStep {
     bound.result = result.in(frame);
     Operand &from = bound.inputs[0].operand, &to = bound.result.operand;
     if (map.function == Function::cast && map.activation == Activation::none &&
-        from.data != nullptr && from.type == to.type) {
+        map.rotary_half == 0 && from.data != nullptr && from.type == to.type) {
       from = as_bits(from);
       to = as_bits(to);
       bound.on_integers = true;
@@ -141,6 +142,10 @@ Lowered lower_map(Planner& planner, Value node) {
     lower_function(planner, node, {.function = elementwise->function});
   } else if (const auto* gelu = node->as<Gelu>()) {
     lower_function(planner, node, {.activation = gelu->activation});
+  } else if (node->as<Rotary>() != nullptr) {
+    const auto half = static_cast<int>(node->shape.back().constant_term() / 2);
+    lower_function(planner, node, {.rotary_half = half});
+    return "rotate_halves";
   } else if (const auto* view = node->as<ViewOp>()) {
     add_map(planner, node, {}, std::array{source_of(planner, node->inputs[0], view->view)});
   } else if (const auto* range = node->as<Range>()) {

@@ -10,6 +10,11 @@ target_compile_options(ingot_cuda_on_host PRIVATE -fno-strict-aliasing -Wno-unkn
 set_source_files_properties(${kernels} PROPERTIES
   COMPILE_OPTIONS "-O1;-fsanitize=alignment;-fsanitize-undefined-trap-on-error")
 
+# test_models.py has run-model load this one in place of the real module.
+ingot_cuda_module(ingot_cuda_shim $<TARGET_OBJECTS:ingot_cuda_on_host>)
+set_target_properties(ingot_cuda_shim PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 # What any device must pass, whether real or the shim.
 add_library(ingot_cuda_checks OBJECT case_list_test.cpp kernels_test.cpp)
 target_compile_options(ingot_cuda_checks PRIVATE -O1)
@@ -20,4 +25,6 @@ ingot_test(cuda_shim_test SOURCES machine_test.cpp
 
 if(TARGET ingot_cuda)
   ingot_test(cuda_device_test SOURCES device_test.cpp LINK ingot_cuda_checks ingot_cuda)
+  # A linker with a sysroot of its own does not find the module's cuBLASLt.
+  target_link_options(cuda_device_test PRIVATE LINKER:--allow-shlib-undefined)
 endif()

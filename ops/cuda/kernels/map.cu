@@ -22,6 +22,25 @@ __global__ void map_elements(const __grid_constant__ Map map, SizeTable sizes) {
   });
 }
 
+__global__ void rotate_halves(const __grid_constant__ Map map, SizeTable sizes) {
+  const int64_t pairs = sizes.at(map.count, blockIdx.x) / 2;
+  const int half = map.rotary_half;
+  take_turn();
+  for_each_index(pairs, [&](int64_t pair) {
+    const int64_t first = pair + divide(pair, half).whole * half;
+    const float a = load<float>(map.inputs[0], first, sizes);
+    const float b = load<float>(map.inputs[0], first + half, sizes);
+    const auto turn = [&](int64_t index, float straight, float across) {
+      const Operand& result = map.result.operand;
+      store(result.data, result.type, position_of(map.result, index, sizes),
+            straight * load<float>(map.inputs[1], index, sizes) +
+                across * load<float>(map.inputs[2], index, sizes));
+    };
+    turn(first, a, -b);
+    turn(first + half, b, a);
+  });
+}
+
 struct Copy {
   uint4* to;
   const uint4* from;
@@ -43,6 +62,10 @@ void launch_copy(const Queue& queue, void* to, const void* from, size_t bytes) {
 }
 
 void launch(const Queue& queue, const Map& map, int64_t most_elements) {
+  if (map.rotary_half > 0) {
+    return launch_kernel(rotate_halves, queue,
+                         grid_of_sequences(queue, divide_up(most_elements / 2, kBlockThreads)), map);
+  }
   launch_kernel(map.on_integers ? map_elements<int64_t> : map_elements<float>, queue,
                 grid_of_sequences(queue, divide_up(most_elements, kBlockThreads)), map);
 }

@@ -1,4 +1,4 @@
-// One kernel for all that maps elements to elements: Elementwise, Gelu, View, Concat and Range.
+// One kernel for all that maps elements to elements: Elementwise, Gelu, Rotary, View, Concat, Range.
 #pragma once
 
 #include "ops/cuda/kernels/positions.h"
@@ -10,6 +10,7 @@ struct Map {
   Function function = Function::cast;
   Activation activation = Activation::none;
   bool on_integers = false;  // else on f32
+  int rotary_half = 0;       // if not 0, the map is Rotary, on rows of twice this width
   Size count;
   Strided inputs[3];
   Strided result;
