@@ -15,8 +15,6 @@ target_link_options(ingot PRIVATE LINKER:--version-script=${exports} LINKER:--no
 set_target_properties(ingot PROPERTIES
   LINK_DEPENDS ${exports}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-# A linker with a sysroot of its own does not follow the library's RPATH to its dependencies.
-target_link_options(ingot INTERFACE $<BUILD_INTERFACE:LINKER:-rpath-link,$<TARGET_FILE_DIR:spdlog::spdlog>>)
 
 # A linker with a sysroot does not follow the library's RPATH to its dependencies.
 get_target_property(spdlog_file spdlog::spdlog LOCATION)
