@@ -18,6 +18,7 @@ def agrees(run_model, tmp_path):
         data_sets = [feeds(x) | y for x, y in zip(input_lists, results, strict=True)]
         folder = Path(tempfile.mkdtemp(dir=tmp_path))
         layout.save(folder, node.model(input_lists[0], results[0]), data_sets)
-        assert run_model("check", folder).stdout.rstrip().endswith("1 passed, 0 failed")
+        summary = run_model("check", folder).stdout.splitlines()[-1]
+        assert summary == f"{len(data_sets)} passed, 0 failed"
 
     return check
