@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 
 #include <cmath>
+#include <span>
 
 #include "arguments.h"
 #include "io/console.h"
@@ -23,6 +24,24 @@ std::string mark_literal(std::string word) {
     word.insert(start, 1, kLiteralMark);
   }
   return word;
+}
+
+// CLI11 takes its words last first. It would end the command at a "--" that follows a text, so the
+// words after one are marked instead.
+std::vector<std::string> words_to_parse(std::span<const char* const> words) {
+  std::vector<std::string> marked;
+  bool options_ended = false;
+  std::string previous;
+  for (const std::string word : words) {
+    if (options_ended) {
+      marked.push_back(kLiteralMark + word);
+    } else if (word == "--" && previous != "--stop" && previous != "--prompt") {
+      options_ended = true;
+    } else {
+      previous = marked.emplace_back(mark_literal(word));
+    }
+  }
+  return {marked.rbegin(), marked.rend()};
 }
 
 std::string unmark_literal(std::string value) {
@@ -225,10 +244,8 @@ Action parse_command_line(int count, const char* const* words) {
   add_command<CheckArguments>(app, action, "check", "Compare with recorded outputs");
   add_command<BenchArguments>(app, action, "bench", "Latency, throughput and memory");
 
-  std::vector<std::string> last_first;
-  for (int i = count - 1; i > 0; --i) last_first.push_back(mark_literal(words[i]));
   try {
-    app.parse(last_first);
+    app.parse(words_to_parse({words + std::min(count, 1), words + count}));
   } catch (const CLI::CallForHelp&) {
     return printing(app.help());
   } catch (const CLI::CallForVersion&) {

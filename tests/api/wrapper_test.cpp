@@ -1,0 +1,134 @@
+// The C++ interface: memory that is lent and kept, errors, threads and profiles.
+#include <algorithm>
+#include <thread>
+
+#include <gmock/gmock.h>
+#include <ingot/ingot.h>
+
+#include "tests/support/allocation_count.h"
+
+namespace ingot {
+namespace {
+
+using testing::ElementsAre, testing::FloatNear, testing::HasSubstr, testing::Pointwise,
+    testing::ThrowsMessage;
+
+const std::filesystem::path kTiny = INGOT_SOURCE_DIR "/models/tiny";
+
+Model load(const char* name) { return Model(kTiny / name, {.precision = Precision::exact}); }
+
+std::vector<float> values_of(const Tensor& tensor) {
+  return {tensor.data<float>(), tensor.data<float>() + tensor.count()};
+}
+
+class TensorRuns : public testing::Test {
+ protected:
+  std::vector<int64_t> ids{2, 40, 150, 3}, mask{1, 1, 1, 1};
+  NamedTensors inputs{{"input_ids", Tensor::borrow({1, 4}, ids.data())},
+                      {"attention_mask", Tensor::borrow({1, 4}, mask.data())}};
+  Session session{load("roberta")};
+};
+
+TEST_F(TensorRuns, InputsAreNotCopied) {
+  EXPECT_EQ(inputs["input_ids"].bytes(), ids.data());
+  const std::vector<float> before = values_of(session.run(inputs)[0]);
+  ids[1] = 41;
+  EXPECT_NE(values_of(session.run(inputs)[0]), before);
+}
+
+TEST_F(TensorRuns, ACopyOfAnOutputKeepsItsElements) {
+  const Tensor& lent = session.run(inputs)[0];
+  const Tensor kept = lent;  // NOLINT(performance-unnecessary-copy-initialization)
+  EXPECT_EQ(kept.bytes(), lent.bytes());
+  const std::vector<float> before = values_of(kept);
+  for (ids[1] = 41; ids[1] < 45; ++ids[1]) session.run(inputs);
+  EXPECT_EQ(values_of(kept), before);
+}
+
+TEST_F(TensorRuns, AWarmRunAllocatesNothing) {
+  for (int i = 0; i < 3; ++i) session.run(inputs);
+  EXPECT_EQ(allocations_in([&] { session.run(inputs); }), 0);
+}
+
+TEST_F(TensorRuns, TheSessionWorksAfterAnError) {
+  const std::vector<float> before = values_of(session.run(inputs)[0]);
+  EXPECT_THAT([&] { session.run({{"ids", inputs["input_ids"]}}); },
+              ThrowsMessage<Error>(HasSubstr(R"(no input "ids"; it takes "input_ids")")));
+  ids[1] = 12345;
+  EXPECT_THAT([&] { session.run(inputs); }, ThrowsMessage<Error>(HasSubstr("12345")));
+  ids[1] = 40;
+  EXPECT_EQ(values_of(session.run_in_order({inputs["input_ids"], inputs["attention_mask"]})[0]),
+            before);
+}
+
+TEST_F(TensorRuns, AProfileHoldsOnlyWhatRanSinceItsStart) {
+  session.run(inputs);
+  session.profiler().start();
+  session.run(inputs);
+  const std::vector<NodeTime> times = session.profiler().stop();
+  EXPECT_EQ(std::ranges::count(times, "Attention", &NodeTime::operation), 2);
+  session.run(inputs);
+  EXPECT_EQ(session.profiler().stop().size(), times.size());
+}
+
+TEST(Tensors, ConvertAndCheckTheirType) {
+  const int64_t values[] = {-3, (int64_t{1} << 53) + 1};
+  const Tensor tensor = Tensor::borrow({2}, values);
+  EXPECT_EQ(tensor.convert(Type::int64).data<int64_t>()[1], values[1]);
+  EXPECT_THAT(values_of(tensor.convert(Type::float32)), ElementsAre(-3, 0x1p53F));
+  EXPECT_THAT([&] { tensor.data<float>(); }, ThrowsMessage<Error>(HasSubstr("int64")));
+}
+
+TEST(Tokenizers, EncodePairsWithOffsets) {
+  const Tokenizer tokenizer(kTiny / "bert");
+  const Encoding pair = tokenizer.encode_pair("the", "a", {.offsets = true});
+  EXPECT_THAT(pair.type_ids, ElementsAre(0, 0, 0, 1, 1));
+  EXPECT_EQ(pair.offsets[1].end, 3);
+  EXPECT_EQ(tokenizer.decode(pair.ids, false), "[CLS] the [SEP] a [SEP]");
+  EXPECT_TRUE(tokenizer.encode("the the", {.max_length = 3}).truncated);
+}
+
+TEST(Embedders, ThreadsShareAModel) {
+  const std::vector<std::string> texts = {"the mill", "", "the river runs past the mill"};
+  const std::vector<float> expected = Embedder(load("bert-opset11")).encode(texts);
+  const Model model = load("bert-opset11");
+  std::vector<std::jthread> threads(8);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread(
+        [&] { EXPECT_THAT(Embedder(model).encode(texts), Pointwise(FloatNear(1e-6), expected)); });
+  }
+}
+
+TEST(Embedders, WarmTokensAllocateNothingAndEqualTheirText) {
+  Embedder embedder(load("bert-opset11"));
+  const std::vector<TokenIds> ids = {Tokenizer(kTiny / "bert-opset11").encode("the mill").ids};
+  std::vector<float> vector(embedder.dimensions());
+  embedder.encode_tokens(ids, vector.data());
+  EXPECT_EQ(allocations_in([&] { embedder.encode_tokens(ids, vector.data()); }), 0);
+  EXPECT_EQ(vector, embedder.encode({"the mill"}));
+}
+
+TEST(MaskFillers, GiveCandidatesForEachMask) {
+  const auto masks = MaskFiller(kTiny / "bert").fill("[MASK] the [MASK]", 3);
+  ASSERT_THAT(masks, ElementsAre(testing::SizeIs(3), testing::SizeIs(3)));
+  EXPECT_TRUE(std::ranges::is_sorted(masks[1], std::greater(), &MaskCandidate::probability));
+}
+
+TEST(Generators, ACallbacksExceptionReachesTheCaller) {
+  Generator generator(load("gpt2"));
+  const GenerateOptions options{.max_tokens = 8, .ignore_eos = true};
+  const std::string before = generator.generate("the mill", options);
+  const auto throwing = [](const GenerationEvent&) -> bool { throw std::range_error("mine"); };
+  EXPECT_THROW(generator.stream({"the mill"}, options, throwing), std::range_error);
+  EXPECT_FALSE(generator.stream({"the mill"}, options, [](const auto&) { return false; }));
+  EXPECT_EQ(generator.generate("the mill", options), before);
+}
+
+TEST(Errors, EachThreadHasItsOwnLastMessage) {
+  EXPECT_THROW(Model("first.onnx"), Error);
+  std::jthread([] { EXPECT_THROW(Model("second.onnx"), Error); }).join();
+  EXPECT_THAT(ingot_last_error(), HasSubstr("first.onnx"));
+}
+
+}  // namespace
+}  // namespace ingot
