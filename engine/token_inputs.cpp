@@ -46,6 +46,11 @@ std::optional<Shape> shape_for_tokens(const Port& input, const Dim& batch, const
     return shape;
   }
   if (rank == 1 && role == Role::positions) return Shape{length};
+  if (rank == 4 && role == Role::mask) {
+    // A table by position, which may be larger than the sequence.
+    const Dim side = declared[3].value ? *declared[3].value : past + length;
+    return Shape{batch, 1, side, side};
+  }
   if (rank != 2) return std::nullopt;
   return Shape{batch, role == Role::mask ? past + length : length};
 }

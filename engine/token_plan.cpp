@@ -37,6 +37,18 @@ Shape input_shape(const Port& port, const Symbols& sizes, Facts& facts) {
   return *shape;
 }
 
+// A decoder may leave causality to its mask, where 1 lets a query see a key. Without a past
+// nothing says that the model is a decoder, or what such a mask means.
+Value causal_table(Builder& builder, const OnnxModel& model, const Port& port, const Shape& shape) {
+  if (present_outputs(model).empty() || (*port.shape)[2].name != (*port.shape)[3].name) {
+    fail("input \"{}\" has rank 4, and cannot be made from a text", port.name);
+  }
+  const Value visible =
+      builder.apply(Function::less_or_equal,
+                    {builder.coordinate(shape[3], 3, 4), builder.coordinate(shape[2], 2, 4)});
+  return builder.cast(visible, port.type);
+}
+
 // Adds the past inputs to `pasts`.
 Values make_inputs(Builder& builder, const OnnxModel& model, const TokenJob& job,
                    const Symbols& sizes, Values& pasts) {
@@ -59,8 +71,11 @@ Values make_inputs(Builder& builder, const OnnxModel& model, const TokenJob& job
       case Role::past:
         if (!job.cached) return builder.filled(port.type, 0, shape);
         return pasts.emplace_back(graph.add_input(port.name, port.type, shape));
+      case Role::mask:
+        return shape.size() == 2 ? builder.filled(port.type, 1, shape)
+                                 : causal_table(builder, model, port, shape);
       default:
-        return builder.filled(port.type, role == Role::mask || job.cached, shape);
+        return builder.filled(port.type, job.cached, shape);
     }
   };
   Values inputs;

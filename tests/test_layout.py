@@ -1,6 +1,7 @@
 """A folder includes only the folders after it, and no source is keyed to a model's name."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -42,3 +43,14 @@ def test_no_model_family_or_exporter_is_named(folder):
         r"\b(\w*bert\w*|gpt\w*|llama|t5|vit|mpnet|megatron|optimum|dynamo|torchscript)\b", re.I
     )
     assert not [(p.name, found) for p in sources(folder) for found in names.findall(p.read_text())]
+
+
+def test_no_two_headers_define_one_type():
+    """The linker would keep one's inline functions for both, in silence."""
+    names = Counter()
+    for path in (p for folder in FOLDERS for p in sources(folder) if p.suffix == ".h"):
+        text = path.read_text()
+        space = re.findall(r"^(?:inline )?namespace (\S+)", text, re.MULTILINE)
+        defined = re.findall(r"^(?:struct|class) (\w+) (?:final )?[:{]", text, re.MULTILINE)
+        names.update((*space, name) for name in defined)
+    assert [name for name, count in names.items() if count > 1] == []

@@ -45,7 +45,7 @@ Embedder::Embedder(std::shared_ptr<const TextModel> model, const EmbedOptions& g
   normalize_ = *options.normalize;
   prompt_ = *options.prompt;
   batch_size_ = options.batch_size > 0 ? options.batch_size : SIZE_MAX;
-  const size_t positions = model_->max_positions(job_).value_or(0);
+  const size_t positions = model_->max_text_length(job_).value_or(0);
   max_length_ = options.max_length > 0 ? options.max_length : positions;
 
   const Value output = model_->tokens()->plan(job_)->graph.outputs[0];

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/page_pool.h"
+#include "engine/page_numbers.h"
 #include "engine/token_session.h"
 #include "text/continuation.h"
 #include "text/sampler.h"
@@ -42,7 +42,7 @@ class Generator {
   size_t logits_;
   ModelLimits limits_;
   std::optional<int32_t> start_token_;
-  PagePool pages_;
+  PageNumbers pages_;
   Sampler sampler_;
   // The sequences being run are the first `active_`. The rest keep their memory for later ones.
   std::vector<Continuation> continuations_;

@@ -30,6 +30,7 @@ MaskFiller::MaskFiller(std::shared_ptr<const TextModel> model)
     : model_(std::move(model)), session_(model_->tokens()), mask_(find_mask_token(*model_)) {
   job_ = {model_->logits_output(), Readout::rows};
   model_->require_vocabulary_logits(job_);
+  max_length_ = model_->max_text_length(job_).value_or(INT32_MAX);
 }
 
 std::vector<std::vector<MaskCandidate>> MaskFiller::fill(std::string_view text, size_t count) {
@@ -40,8 +41,8 @@ std::vector<std::vector<MaskCandidate>> MaskFiller::fill(std::string_view text, 
     if (encoding.ids[i] == tokenizer.token_to_id(mask_)) masks.push_back(i);
   }
   if (masks.empty()) fail("the text has no {} to fill", mask_);
-  if (const auto limit = model_->max_positions(job_); limit && std::ssize(encoding.ids) > *limit) {
-    fail("the text needs {} positions, but the model has {}", encoding.ids.size(), *limit);
+  if (encoding.ids.size() > max_length_) {
+    fail("the text needs {} positions, but the model has {}", encoding.ids.size(), max_length_);
   }
   const TokenRequest request{.ids = encoding.ids, .type_ids = encoding.type_ids, .rows = masks};
   session_.run(job_, std::span(&request, 1));

@@ -29,6 +29,7 @@ class MaskFiller {
   TokenSession session_;
   TokenJob job_;
   std::string mask_;
+  size_t max_length_ = 0;
 };
 
 }  // namespace ingot

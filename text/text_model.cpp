@@ -8,6 +8,17 @@
 #include "text/settings.h"
 
 namespace ingot {
+namespace {
+
+std::optional<int64_t> least_of(std::initializer_list<std::optional<int64_t>> limits) {
+  std::optional<int64_t> least;
+  for (const std::optional<int64_t>& limit : limits) {
+    if (limit && (!least || *limit < *least)) least = limit;
+  }
+  return least;
+}
+
+}  // namespace
 
 TextModel::TextModel(const std::shared_ptr<const Model>& model) {
   if (const auto file = find_companion(model->path(), "tokenizer.json")) {
@@ -51,14 +62,13 @@ void TextModel::require_vocabulary_logits(const TokenJob& job) const {
 
 std::optional<int64_t> TextModel::max_positions(const TokenJob& job) const {
   const Settings config = Settings::beside(model().path(), "config.json");
-  std::optional<int64_t> least;
-  for (const std::optional<int64_t> limit :
-       {tokens_->max_positions(job), config.limit("max_position_embeddings"),
-        config.limit("n_positions"),
-        Settings::beside(model().path(), "tokenizer_config.json").limit("model_max_length")}) {
-    if (limit && (!least || *limit < *least)) least = limit;
-  }
-  return least;
+  return least_of({tokens_->max_positions(job), config.limit("max_position_embeddings"),
+                   config.limit("n_positions")});
+}
+
+std::optional<int64_t> TextModel::max_text_length(const TokenJob& job) const {
+  const Settings config = Settings::beside(model().path(), "tokenizer_config.json");
+  return least_of({max_positions(job), config.limit("model_max_length")});
 }
 
 int64_t TextModel::tokens_in_a_batch() const {

@@ -28,6 +28,8 @@ class TextModel {
   void require_vocabulary_logits(const TokenJob& job) const;
   // The least of what the graph's tables and the model's configuration allow.
   std::optional<int64_t> max_positions(const TokenJob& job) const;
+  // The same, and the tokenizer's limit, which alone tells of positions that an encoder reserves.
+  std::optional<int64_t> max_text_length(const TokenJob& job) const;
   int64_t tokens_in_a_batch() const;
 
  private:
