@@ -14,6 +14,7 @@
 #include "ops/layer_norm.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
+#include "ops/rotary.h"
 
 namespace ingot::cpu {
 namespace {
@@ -23,7 +24,7 @@ struct Entry {
   Choice (*choose)(const Request&);
 };
 
-constexpr std::array<Entry, 11> kTable{{
+constexpr std::array<Entry, 12> kTable{{
     {Attention::kName, choose_attention},
     {Concat::kName, choose_concat},
     {Elementwise::kName, choose_elementwise},
@@ -33,6 +34,7 @@ constexpr std::array<Entry, 11> kTable{{
     {MatMul::kName, choose_matmul},
     {Range::kName, choose_range},
     {Reduce::kName, choose_reduce},
+    {Rotary::kName, choose_rotary},
     {Softmax::kName, choose_softmax},
     {ViewOp::kName, choose_view},
 }};

@@ -5,6 +5,7 @@
 #include "ops/indexing.h"
 #include "ops/layer_norm.h"
 #include "ops/movement.h"
+#include "ops/rotary.h"
 #include "runtime/error.h"
 #include "tests/backend_cases/harness.h"
 
@@ -43,6 +44,16 @@ void activations(Sketch& g) {
     }
   }
   g.output(Gelu{}, {g.input({g.s, 3}, DType::f64)});
+}
+
+void rotations(Sketch& g) {
+  for (const int64_t width : {2, 38, 64}) {
+    const Value packed = g.input({g.s, 5, width});
+    const Value heads = g.view(packed, {1, 3, g.s, width}, {0, width, 5 * width, 1}, width);
+    const Value table = g.input({g.s, width});
+    g.output(Rotary{}, {heads, table, g.input({1, 1, g.s, width})});
+    g.output(Rotary{}, {table, g.constant({width}), table});
+  }
 }
 
 void layer_norms(Sketch& g) {
@@ -195,6 +206,7 @@ void add_operator_cases(std::vector<Case>& cases) {
                              graph_case("layer_norm", layer_norms),
                              graph_case("layer_norm_statistics", layer_norm_statistics),
                              graph_case("long_reductions", long_reductions),
+                             graph_case("rotary", rotations),
                              graph_case("softmax", softmaxes),
                              graph_case("gather", gathers),
                              graph_case("scatter", scatters),

@@ -38,6 +38,16 @@ inline void activate_row(Activation activation, const float* x, float* result, i
   });
 }
 
+inline void rotate_halves(const float* x, const float* cos, const float* sin, float* result,
+                          int64_t half) {
+  for_each_vector(half, [&](auto part) INGOT_LAMBDA {
+    const Floats a = part.read(x);
+    const Floats b = part.read(x + half);
+    part.write(hn::NegMulAdd(b, part.read(sin), a * part.read(cos)), result);
+    part.write(hn::MulAdd(a, part.read(sin + half), b * part.read(cos + half)), result + half);
+  });
+}
+
 inline float sum_row(const float* x, int64_t count) {
   return sum_of(count, [&](auto part) INGOT_LAMBDA { return part.read(x); });
 }

@@ -64,7 +64,8 @@ void launch_copy(const Queue& queue, void* to, const void* from, size_t bytes) {
 void launch(const Queue& queue, const Map& map, int64_t most_elements) {
   if (map.rotary_half > 0) {
     return launch_kernel(rotate_halves, queue,
-                         grid_of_sequences(queue, divide_up(most_elements / 2, kBlockThreads)), map);
+                         grid_of_sequences(queue, divide_up(most_elements / 2, kBlockThreads)),
+                         map);
   }
   launch_kernel(map.on_integers ? map_elements<int64_t> : map_elements<float>, queue,
                 grid_of_sequences(queue, divide_up(most_elements, kBlockThreads)), map);

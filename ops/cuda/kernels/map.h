@@ -1,4 +1,5 @@
-// One kernel for all that maps elements to elements: Elementwise, Gelu, Rotary, View, Concat, Range.
+// One kernel for all that maps elements to elements: Elementwise, Gelu, Rotary, View, Concat,
+// Range.
 #pragma once
 
 #include "ops/cuda/kernels/positions.h"
