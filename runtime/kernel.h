@@ -29,7 +29,7 @@ struct Frame {
 
 struct Demand {
   int64_t tiles = 0;
-  size_t scratch_bytes = 0;  // for each thread
+  size_t scratch_bytes = 0;  // for each thread; no larger for smaller work, which must not allocate
   size_t handover_bytes = 0;
 };
 

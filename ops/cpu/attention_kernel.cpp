@@ -85,11 +85,11 @@ class Attend final : public AttentionKernel {
     const int64_t heads = op_.batch.evaluate(bindings) * op_.kv_heads;
     const int64_t rows = op_.queries.evaluate(bindings) * (op_.heads / op_.kv_heads);
     // Without a cache each block packs the keys again, so blocks are as large as balance allows.
-    const int64_t most_rows = op_.cache_layer ? 192 : 512;
+    const int64_t most_rows = op_.cache_layer ? 192 : kMaxTaskRows;
     const int64_t for_balance = divide_up(4 * frame.threads, heads * std::ssize(frame.sequences));
     const int64_t blocks =
         std::max(divide_up(rows, most_rows), std::min(for_balance, divide_up(rows, 48)));
-    return {heads * blocks, scratch_bytes(divide_up(rows, blocks))};
+    return {heads * blocks, scratch_bytes(std::min(rows, most_rows))};
   }
 
   void run(const Frame& frame, const Tile& tile) const override {

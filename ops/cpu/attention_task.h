@@ -45,6 +45,8 @@ inline constexpr int64_t kChunkKeys = kChunkPages * kPageTokens;
 // The most rows that one call of `multiply` takes.
 inline constexpr int64_t kStripRows = 6;
 
+inline constexpr int64_t kMaxTaskRows = kChunkKeys;
+
 // Rows are (query, head) pairs of one key head, so that grouped heads share its reads.
 struct AttentionTask {
   const AttentionProblem& problem;
@@ -66,7 +68,7 @@ struct AttentionTask {
 struct AttentionScratch {
   AttentionScratch(const PageFormat& format, int64_t rows, bool cached)
       : query_stride(round_up(format.key_words, kLineWords)),
-        key(take(query_stride)),
+        keys(take(kPageTokens * query_stride)),
         scores(take(kStripRows * kScoreStride)),
         partial(take(kStripRows * format.value_width)),
         queries(take(rows * query_stride)),
@@ -77,7 +79,7 @@ struct AttentionScratch {
   static constexpr int64_t kScoreStride = kChunkKeys + kLineWords;
   static constexpr int64_t kStateWords = 16;
   int64_t size = 0;
-  int64_t query_stride, key, scores, partial, queries, sums, states, pages;
+  int64_t query_stride, keys, scores, partial, queries, sums, states, pages;
 
  private:
   int64_t take(int64_t words) {

@@ -1,6 +1,7 @@
 // The table of CPU kernels: which ones run a node.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -16,6 +17,7 @@ struct Request {
   Value node;
   Precision precision;  // `exact` for a node that may not be narrowed
   WeightStore& weights;
+  const std::function<Frame()>& probe;  // see Probe
 };
 
 struct Choice {
@@ -50,6 +52,7 @@ Choice choose_linear(const Request& request);
 Choice choose_matmul(const Request& request);
 Choice choose_range(const Request& request);
 Choice choose_reduce(const Request& request);
+Choice choose_rotary(const Request& request);
 Choice choose_softmax(const Request& request);
 Choice choose_view(const Request& request);
 

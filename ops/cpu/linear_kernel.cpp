@@ -1,29 +1,34 @@
-// Linear layers: rows times packed weights, with bias, activation, gate and residual fused.
+// Cuts linear layers into tiles.
 #include <format>
 
 #include "ops/cpu/kernels.h"
-#include "ops/cpu/packed_weights.h"
-#include "ops/cpu/simd/routines.h"
-#include "ops/matmul.h"
+#include "ops/cpu/linear_layer.h"
+#include "ops/cpu/weight_store.h"
 #include "runtime/reference.h"
 
 namespace ingot::cpu {
 namespace {
 
+// A static operand holds the rows of just one sequence.
+bool takes_all_rows(Value layer) {
+  const MatMul& op = *layer->as<MatMul>();
+  return !layer->inputs[0]->is_static &&
+         !(op.has_residual && layer->inputs[op.residual_input()]->is_static);
+}
+
 // What a layer's two kernels agree on. Narrow rows pass between them in the frame's handover.
 class LinearKernel : public Kernel {
  public:
-  LinearKernel(Value given, const PackedWeights& weights)
+  LinearKernel(Value given, std::shared_ptr<const LinearLayer> layer)
       : Kernel(given),
-        op_(*given->as<MatMul>()),
-        weights_(weights),
-        // An odd number of cache lines, so that a strip's rows fall in different sets.
-        encoded_stride_((divide_up(weights.words, kLineWords) | 1) * kLineWords) {}
-
-  bool joins_sequences() const final {
-    return !node->inputs[0]->is_static &&
-           !(op_.has_residual && node->inputs[op_.residual_input()]->is_static);
+        layer_(std::move(layer)),
+        weights_(layer_->weights()),
+        joins_(takes_all_rows(given)) {
+    const MatMul& op = *node->as<MatMul>();
+    if (op.has_residual) residual_ = node->inputs[op.residual_input()];
   }
+
+  bool joins_sequences() const final { return joins_; }
 
  protected:
   int64_t rows(const Frame& frame, size_t sequence) const {
@@ -32,19 +37,20 @@ class LinearKernel : public Kernel {
   int64_t all_rows(const Frame& frame) const {
     return frame.layout.total(node) / weights_.panels.width;
   }
-  int64_t first_row(const Frame& frame, size_t sequence) const {
-    return frame.layout.offset(node, sequence) / weights_.panels.width;
+  float* input(const Frame& frame, size_t sequence, int64_t row) const {
+    return frame.at<float>(node->inputs[0], sequence) + row * weights_.depth;
   }
-  Word* encoded(const Frame& frame, int64_t row) const {
-    return reinterpret_cast<Word*>(frame.handover) + row * encoded_stride_;
-  }
-  RowTerms* row_terms(const Frame& frame) const {
-    return reinterpret_cast<RowTerms*>(encoded(frame, all_rows(frame)));
+  EncodedRows encoded(const Frame& frame, size_t sequence, int64_t row) const {
+    if (weights_.arithmetic == Arithmetic::f32)
+      return {input(frame, sequence, row), weights_.depth};
+    return layer_->encoded_in(frame.handover, all_rows(frame))
+        .from(frame.layout.offset(node, sequence) / weights_.panels.width + row);
   }
 
-  MatMul op_;
+  std::shared_ptr<const LinearLayer> layer_;
   const PackedWeights& weights_;
-  int64_t encoded_stride_;
+  bool joins_;
+  Value residual_ = nullptr;
 };
 
 class EncodeRows final : public LinearKernel {
@@ -53,20 +59,14 @@ class EncodeRows final : public LinearKernel {
 
   Demand plan(const Frame& frame, size_t sequence) const override {
     const int64_t count = rows(frame, sequence);
-    return {
-        .tiles = streaming_tiles(count * weights_.depth, count),
-        .handover_bytes = all_rows(frame) * (encoded_stride_ * sizeof(Word) + sizeof(RowTerms))};
+    return {streaming_tiles(count * weights_.depth, count), layer_->scratch_bytes(0),
+            layer_->encoded_bytes(all_rows(frame))};
   }
 
   void run(const Frame& frame, const Tile& tile) const override {
     const Interval own = share_of(rows(frame, tile.sequence), tile);
-    const float* input = frame.at<float>(node->inputs[0], tile.sequence);
-    const int64_t first = first_row(frame, tile.sequence);
-    RowTerms* terms = row_terms(frame);
-    for (int64_t row = own.begin; row < own.end; ++row) {
-      terms[first + row] = {routines().encode_i16(input + row * weights_.depth, weights_.depth,
-                                                  encoded(frame, first + row))};
-    }
+    layer_->encode(input(frame, tile.sequence, own.begin), own.size(),
+                   encoded(frame, tile.sequence, own.begin), tile.scratch);
   }
 };
 
@@ -74,46 +74,33 @@ class EncodeRows final : public LinearKernel {
 // which stay in its level 2 cache, while the weights stream past in the order of their memory.
 class MultiplyRows final : public LinearKernel {
  public:
-  MultiplyRows(Value given, const PackedWeights& weights)
-      : LinearKernel(given, weights), scales_(weights.scales), biases_(scales_.size()) {
-    for (float& scale : scales_) scale *= op_.scale;
-    if (!op_.has_bias) return;
-    const Tensor bias = evaluate_static(node->inputs[MatMul::kBiasInput]);
-    for (int64_t panel = 0; panel < weights.panels.count; ++panel) {
-      weights.panels.for_each_run(panel, [&](Interval run, int64_t place) {
-        for (int64_t i = run.begin; i < run.end; ++i) biases_[place++] += bias.get<double>(i);
-      });
-    }
-  }
+  using LinearKernel::LinearKernel;
 
   Demand plan(const Frame& frame, size_t sequence) const override {
     if (rows(frame, sequence) == 0) return {};
     const Tiling tiling = tiling_of(frame, sequence);
     return {tiling.row_blocks * tiling.panel_runs,
-            divide_up(tiling.rows, tiling.row_blocks) * weights_.panels.columns * sizeof(Word)};
+            layer_->scratch_bytes(std::min(tiling.rows, kMaxBlockRows))};
   }
 
   void run(const Frame& frame, const Tile& tile) const override {
     const Tiling tiling = tiling_of(frame, tile.sequence);
-    const Interval block = share_of(tiling.rows, tile.index / tiling.panel_runs, tiling.row_blocks);
+    const Interval own = share_of(tiling.rows, tile.index / tiling.panel_runs, tiling.row_blocks);
     const Interval panels =
         share_of(weights_.panels.count, tile.index % tiling.panel_runs, tiling.panel_runs);
-    const Block operands = block_of(frame, tile, block);
-    for (int64_t panel = panels.begin; panel < panels.end; ++panel) multiply_panel(operands, panel);
+    const int64_t start = own.begin * weights_.panels.width;
+    const LinearLayer::Block block{
+        own.size(), encoded(frame, tile.sequence, own.begin),
+        residual_ ? frame.at<float>(residual_, tile.sequence) + start : nullptr,
+        frame.at<float>(node, tile.sequence) + start, tile.scratch};
+    for (int64_t panel = panels.begin; panel < panels.end; ++panel) layer_->multiply(block, panel);
   }
 
  private:
+  static constexpr int64_t kMaxBlockRows = 256;
+
   struct Tiling {
     int64_t rows, row_blocks, panel_runs;
-  };
-  struct Block {
-    int64_t rows;
-    const Word* input;
-    int64_t input_stride;
-    const RowTerms* terms;
-    const float* residual;
-    float* result;
-    Word* sums;
   };
 
   Tiling tiling_of(const Frame& frame, size_t sequence) const {
@@ -121,7 +108,8 @@ class MultiplyRows final : public LinearKernel {
     constexpr int64_t kTileProducts = 1 << 18;  // a few microseconds' worth
     const int64_t count = rows(frame, sequence);
     const int64_t panels = weights_.panels.count;
-    const int64_t block_rows = std::clamp<int64_t>(kBlockWords / weights_.words, 128, 256);
+    const int64_t block_rows =
+        std::clamp<int64_t>(kBlockWords / weights_.words, 128, kMaxBlockRows);
     // A narrow layer has too few panels to keep every thread busy.
     const int64_t blocks = std::max(divide_up(count, block_rows),
                                     std::min(frame.threads / panels, divide_up(count, kStripRows)));
@@ -129,92 +117,24 @@ class MultiplyRows final : public LinearKernel {
         std::max(count / blocks, kStripRows) * weights_.words * weights_.panels.columns;
     return {count, blocks, divide_up(panels, divide_up(kTileProducts, panel_products))};
   }
-
-  Block block_of(const Frame& frame, const Tile& tile, Interval own) const {
-    const int64_t start = own.begin * weights_.panels.width;
-    Block block{.rows = own.size(),
-                .result = frame.at<float>(node, tile.sequence) + start,
-                .sums = reinterpret_cast<Word*>(tile.scratch)};
-    if (op_.has_residual) {
-      block.residual = frame.at<float>(node->inputs[op_.residual_input()], tile.sequence) + start;
-    }
-    if (weights_.arithmetic == Arithmetic::f32) {
-      block.input = frame.at<float>(node->inputs[0], tile.sequence) + own.begin * weights_.depth;
-      block.input_stride = weights_.depth;
-    } else {
-      const int64_t first = first_row(frame, tile.sequence) + own.begin;
-      block.input = encoded(frame, first);
-      block.input_stride = encoded_stride_;
-      block.terms = row_terms(frame) + first;
-    }
-    return block;
-  }
-
-  // The panel is taken in slabs that fit the cache. While one is in use, the next is fetched.
-  void multiply_panel(const Block& block, int64_t panel) const {
-    constexpr int64_t kSlabWords = 32 << 10;
-    const int64_t columns = weights_.panels.columns;
-    const int64_t slabs = divide_up(weights_.words * columns, kSlabWords);
-    const int64_t strips = divide_up(block.rows, kStripRows);
-    const int64_t fetch_step =
-        std::min<int64_t>(divide_up(columns * sizeof(Word), strips), kCacheLine);
-    const Multiply multiply = routines().multiply[static_cast<size_t>(weights_.arithmetic)];
-    for (int64_t slab = 0; slab < slabs; ++slab) {
-      const Interval depth = share_of(weights_.words, slab, slabs);
-      const Word* slab_start = weights_.panel(panel) + depth.begin * columns;
-      const auto* next_slab =
-          reinterpret_cast<const std::byte*>(slab_start + depth.size() * columns);
-      for (int64_t strip = 0; strip < strips; ++strip) {
-        const Interval own = share_of(block.rows, strip, strips);
-        Word* sums = block.sums + (slabs == 1 ? 0 : own.begin * columns);
-        multiply({.rows = own.size(),
-                  .columns = columns,
-                  .depth = depth.size(),
-                  .a = block.input + own.begin * block.input_stride + depth.begin,
-                  .a_stride = block.input_stride,
-                  .b = slab_start,
-                  .b_stride = columns,
-                  .sums = sums,
-                  .sums_stride = columns,
-                  .accumulate = slab > 0,
-                  .upcoming = next_slab + strip * depth.size() * fetch_step,
-                  .upcoming_step = fetch_step});
-        if (slab == slabs - 1) finish_strip(block, own, panel, sums);
-      }
-    }
-  }
-
-  void finish_strip(const Block& block, Interval own, int64_t panel, const Word* sums) const {
-    const Panels& panels = weights_.panels;
-    const Interval results = panels.results(panel);
-    const int64_t start = own.begin * panels.width + results.begin;
-    const int64_t place = panel * panels.columns;
-    routines().finish({.arithmetic = weights_.arithmetic,
-                       .activation = op_.activation,
-                       .gated = op_.gated,
-                       .rows = own.size(),
-                       .columns = results.size(),
-                       .sums = sums,
-                       .row_terms = block.terms ? block.terms + own.begin : nullptr,
-                       .column_scales = &scales_[place],
-                       .biases = &biases_[place],
-                       .residual = block.residual ? block.residual + start : nullptr,
-                       .result = block.result + start,
-                       .stride = panels.width});
-  }
-
-  std::vector<float> scales_, biases_;  // of each panel's columns
 };
 
 }  // namespace
 
 Choice choose_linear(const Request& request) {
-  const PackedWeights& weights = request.weights.get(request.node, request.precision);
+  const Value node = request.node;
+  const MatMul& op = *node->as<MatMul>();
+  // The probe shows only what is computed from its input.
+  const bool probed = request.precision != Precision::fast || takes_all_rows(node);
+  const PackedWeights& weights =
+      request.weights.get(node, probed ? request.precision : Precision::high, request.probe);
+  const Tensor bias = op.has_bias ? evaluate_static(node->inputs[MatMul::kBiasInput]) : Tensor{};
+  const auto layer =
+      std::make_shared<const LinearLayer>(op, weights, op.has_bias ? &bias : nullptr);
   const std::string name = std::format("packed {}", name_of(weights.arithmetic));
-  MultiplyRows product(request.node, weights);
   Choice choice = weights.arithmetic == Arithmetic::f32
-                      ? Choice::of(name, std::move(product))
-                      : Choice::of(name, EncodeRows(request.node, weights), std::move(product));
+                      ? Choice::of(name, MultiplyRows(node, layer))
+                      : Choice::of(name, EncodeRows(node, layer), MultiplyRows(node, layer));
   choice.packs_weights = true;
   return choice;
 }

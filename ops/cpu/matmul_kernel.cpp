@@ -7,6 +7,7 @@
 #include "ops/cpu/strided_loop.h"
 #include "ops/matmul.h"
 #include "runtime/error.h"
+#include "runtime/os/team.h"
 
 namespace ingot::cpu {
 namespace {
@@ -26,7 +27,7 @@ class MatMulKernel final : public Kernel {
     if (elements == 0) return {};
     const Sizes sizes = sizes_of(frame, sequence);
     return {elements / (sizes.rows * sizes.width) * sizes.blocks,
-            divide_up(sizes.rows, sizes.blocks) * sizes.columns * sizeof(float)};
+            std::min(sizes.rows, kBlockRows) * sizes.columns * sizeof(float)};
   }
 
   void run(const Frame& frame, const Tile& tile) const override {
@@ -46,6 +47,8 @@ class MatMulKernel final : public Kernel {
   }
 
  private:
+  static constexpr int64_t kBlockRows = 128;
+
   struct Sizes {
     int64_t rows, depth, columns;
     int64_t width;   // of the result
@@ -53,7 +56,6 @@ class MatMulKernel final : public Kernel {
   };
 
   Sizes sizes_of(const Frame& frame, size_t sequence) const {
-    constexpr int64_t kBlockRows = 128;
     const Bindings bindings = frame.bindings(sequence);
     const int64_t rows = node->shape.end()[-2].evaluate(bindings);
     return {rows, node->inputs[0]->shape.back().evaluate(bindings),
@@ -67,6 +69,7 @@ class MatMulKernel final : public Kernel {
       std::fill_n(sums, rows * sizes.columns, 0.0F);
       return;
     }
+    const NoOtherTeam alone;
     const dnnl_status_t status =
         dnnl_sgemm('N', 'N', rows, sizes.columns, sizes.depth, op_.scale, a, sizes.depth, b,
                    sizes.columns, 0, sums, sizes.columns);

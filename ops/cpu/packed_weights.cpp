@@ -1,43 +1,11 @@
 // Encodes a weight matrix's columns, and interleaves them into panels.
 #include "ops/cpu/packed_weights.h"
 
-#include <cstring>
+#include <bit>
 
-#include "ops/cpu/simd/routines.h"
-#include "ops/cpu/weight_matrix.h"
-#include "ops/matmul.h"
-#include "runtime/reference.h"
 #include "runtime/scheduler.h"
 
 namespace ingot::cpu {
-namespace {
-
-void pack_panel(const WeightMatrix& matrix, int64_t panel, PackedWeights& packed, Word* to) {
-  const int64_t depth = packed.depth;
-  const int64_t words = packed.words;
-  const int64_t stride = packed.panels.columns;
-  std::vector<float> columns(packed.panels.results_each * depth);
-  std::vector<Word> encoded(round_up(words, kLineWords));
-  packed.panels.for_each_run(panel, [&](Interval run, int64_t place) {
-    matrix.read_columns(run, columns.data());
-    for (int64_t i = 0; i < run.size() && packed.arithmetic != Arithmetic::f32; ++i) {
-      float* column = &columns[i * depth];
-      packed.scales[place + i] = routines().encode_i16(column, depth, encoded.data());
-      std::memcpy(column, encoded.data(), words * sizeof(Word));
-    }
-    Word* first = to + panel * words * stride + place % stride;
-    for (int64_t top = 0; top < words; top += kLineWords) {
-      for (int64_t i = 0; i < run.size(); ++i) {
-        const Word* column = &columns[i * depth];
-        for (int64_t word = top, end = std::min(top + kLineWords, words); word < end; ++word) {
-          std::memcpy(first + word * stride + i, column + word, sizeof(Word));
-        }
-      }
-    }
-  });
-}
-
-}  // namespace
 
 Panels::Panels(int64_t matrix_columns, bool is_gated)
     : gated(is_gated),
@@ -46,24 +14,60 @@ Panels::Panels(int64_t matrix_columns, bool is_gated)
       results_each(gated ? columns / 2 : columns),
       count(divide_up(width, results_each)) {}
 
-const PackedWeights& WeightStore::get(Value layer, Precision precision) {
-  const Value weights = layer->inputs[1];
-  const bool gated = layer->as<MatMul>()->gated;
-  const std::tuple key(weights->fingerprint, gated, precision);
-  if (const auto found = packed_.find(key); found != packed_.end()) return found->second;
+PackedWeights::PackedWeights(const WeightMatrix& matrix, bool gated, Encoding encoding,
+                             PagePool& pool, int threads)
+    : arithmetic(encoding.arithmetic),
+      balance(std::move(encoding.balance)),
+      panels(matrix.columns(), gated),
+      depth(matrix.depth()),
+      words(words_for(arithmetic, arithmetic == Arithmetic::i8 ? Rotation::padded(depth) : depth)),
+      scales(panels.count * panels.columns, 1),
+      biases(scales.size(), balance.product_of_means()),
+      offsets(scales.size()),
+      data_(reinterpret_cast<Word*>(pool.take(scales.size() * words * sizeof(Word)))) {
+  const int64_t parts = std::min<int64_t>(panels.count, 4 * threads);
+  parallel_for(threads, parts, [&](int64_t part) {
+    std::vector<float> columns(panels.results_each * column_stride());
+    const Interval own = share_of(panels.count, part, parts);
+    for (int64_t index = own.begin; index < own.end; ++index) pack_panel(matrix, index, columns);
+  });
+}
 
-  const WeightMatrix matrix(weights);
-  const Arithmetic arithmetic = precision == Precision::exact ? Arithmetic::f32 : Arithmetic::i16;
-  PackedWeights packed{arithmetic, Panels(matrix.columns(), gated), matrix.depth(),
-                       words_for(arithmetic, matrix.depth())};
-  packed.scales.assign(packed.panels.count * packed.panels.columns, 1);
-  auto* data =
-      reinterpret_cast<Word*>(pool_.take(packed.scales.size() * packed.words * sizeof(Word)));
-  packed.data = data;
-  parallel_for(threads_, packed.panels.count,
-               [&](int64_t panel) { pack_panel(matrix, panel, packed, data); });
-  release_sources(weights);
-  return packed_.emplace(key, std::move(packed)).first->second;
+// In place.
+void PackedWeights::encode_columns(float* columns, int64_t count, int64_t place) {
+  const int64_t stride = column_stride();
+  if (arithmetic == Arithmetic::i16) {
+    routines().encode_i16({columns, count, depth, stride}, columns, stride, &scales[place]);
+  } else if (arithmetic == Arithmetic::i8) {
+    std::vector<float> scratch(stride);
+    for (int64_t i = 0; i < count; ++i) {
+      float* column = columns + i * stride;
+      const RowTerms terms =
+          routines().encode_i8(balance.of_weights(), column, scratch.data(), column);
+      scales[place + i] = terms.scale / Rotation::block(depth);
+      biases[place + i] += terms.shared;
+    }
+  }
+}
+
+void PackedWeights::pack_panel(const WeightMatrix& matrix, int64_t index,
+                               std::vector<float>& columns) {
+  const int64_t width = panels.columns;
+  panels.for_each_run(index, [&](Interval run, int64_t place) {
+    matrix.read_columns(run, columns.data(), column_stride());
+    encode_columns(columns.data(), run.size(), place);
+    routines().transpose(columns.data(), run.size(), words, column_stride(),
+                         data_ + index * words * width + place % width, width);
+  });
+  if (arithmetic != Arithmetic::i8) return;
+  const std::vector<Word> shifts(words, std::bit_cast<Word>(0x80808080));
+  routines().multiply[static_cast<size_t>(arithmetic)]({.rows = 1,
+                                                        .columns = width,
+                                                        .depth = words,
+                                                        .a = shifts.data(),
+                                                        .b = panel(index),
+                                                        .b_stride = width,
+                                                        .sums = &offsets[index * width]});
 }
 
 }  // namespace ingot::cpu

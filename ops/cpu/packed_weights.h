@@ -1,11 +1,10 @@
-// Weight matrices in the form that the products read, shared by a model's programs.
+// A weight matrix in the form that the products read.
 #pragma once
 
-#include <map>
-#include <tuple>
 #include <vector>
 
-#include "ops/cpu/arithmetic.h"
+#include "ops/cpu/balance.h"
+#include "ops/cpu/weight_matrix.h"
 #include "runtime/os/page_buffer.h"
 
 namespace ingot::cpu {
@@ -33,27 +32,34 @@ struct Panels {
   int64_t results_each, count;
 };
 
-struct PackedWeights {
+struct Encoding {
   Arithmetic arithmetic;
-  Panels panels;
-  int64_t depth, words;       // of one column
-  const Word* data;           // [panels][words][panels.columns]
-  std::vector<float> scales;  // of each panel's columns
-
-  const Word* panel(int64_t index) const { return data + index * words * panels.columns; }
+  Balance balance;  // for i8
 };
 
-class WeightStore {
+class PackedWeights {
  public:
-  explicit WeightStore(int threads) : threads_(threads) {}
+  // The words come from `pool`, and last as long as it does.
+  PackedWeights(const WeightMatrix& matrix, bool gated, Encoding encoding, PagePool& pool,
+                int threads);
 
-  // Packs a linear layer's weights, the first time that they are asked for.
-  const PackedWeights& get(Value layer, Precision precision);
+  // [words][panels.columns]
+  const Word* panel(int64_t index) const { return data_ + index * words * panels.columns; }
+
+  Arithmetic arithmetic;
+  Balance balance;
+  Panels panels;
+  int64_t depth, words;  // of one column
+  // For each panel's columns. An i8 sum is too large by its offset, since activations are shifted.
+  std::vector<float> scales, biases;
+  std::vector<Word> offsets;
 
  private:
-  int threads_;
-  PagePool pool_;
-  std::map<std::tuple<uint64_t, bool, Precision>, PackedWeights> packed_;
+  void encode_columns(float* columns, int64_t count, int64_t place);
+  void pack_panel(const WeightMatrix& matrix, int64_t index, std::vector<float>& columns);
+  int64_t column_stride() const { return Rotation::padded(depth) + kLineWords; }
+
+  Word* data_;
 };
 
 }  // namespace ingot::cpu

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "ops/cpu/arithmetic.h"
+#include "ops/cpu/simd/routines.h"
 #include "ops/movement.h"
 #include "runtime/reference.h"
 
@@ -17,6 +17,12 @@ WeightMatrix::WeightMatrix(Value value) : depth_(value->shape[0].constant_term()
   }
 }
 
+WeightMatrix WeightMatrix::of_columns(const Tensor& columns) {
+  WeightMatrix matrix(columns.shape[1]);
+  matrix.pieces_.push_back({{0, columns.shape[0]}, columns, 0, 1, columns.shape[1]});
+  return matrix;
+}
+
 void WeightMatrix::add_piece(Value value) {
   const int64_t first = pieces_.empty() ? 0 : columns();
   const int64_t width = value->shape[1].constant_term();
@@ -25,7 +31,7 @@ void WeightMatrix::add_piece(Value value) {
   if (const auto* op = value->as<ViewOp>()) {
     const auto row_stride = stride_of(op->view.axes[0]);
     const auto column_stride = stride_of(op->view.axes[1]);
-    if (row_stride && column_stride) {
+    if (row_stride && column_stride && (*row_stride == 1 || *column_stride == 1)) {
       piece.offset = op->view.offset.constant_term();
       piece.row_stride = row_stride->constant_term();
       piece.column_stride = column_stride->constant_term();
@@ -36,25 +42,22 @@ void WeightMatrix::add_piece(Value value) {
   pieces_.push_back(std::move(piece));
 }
 
-void WeightMatrix::read_columns(Interval columns, float* to) const {
+void WeightMatrix::read_columns(Interval columns, float* to, int64_t stride) const {
   constexpr int64_t kSize = sizeof(float);
-  const int64_t depth = depth_;
   for (const Piece& piece : pieces_) {
     const Interval own{std::max(columns.begin, piece.columns.begin),
                        std::min(columns.end, piece.columns.end)};
-    const int64_t row_step = piece.row_stride * kSize;
-    // A few rows at a time, so that a transposed read uses all of each cache line.
-    const int64_t band = piece.row_stride == 1 ? depth : kLineWords;
-    for (int64_t top = 0; top < depth; top += band) {
-      const int64_t bottom = std::min(top + band, depth);
-      for (int64_t column = own.begin; column < own.end; ++column) {
-        const int64_t start = piece.offset + (column - piece.columns.begin) * piece.column_stride;
-        const std::byte* from = piece.source.data + start * kSize;
-        float* line = to + (column - columns.begin) * depth;
-        for (int64_t row = top; row < bottom; ++row) {
-          std::memcpy(line + row, from + row * row_step, kSize);
-        }
-      }
+    if (own.size() <= 0) continue;
+    const std::byte* from =
+        piece.source.data +
+        (piece.offset + (own.begin - piece.columns.begin) * piece.column_stride) * kSize;
+    float* first = to + (own.begin - columns.begin) * stride;
+    if (piece.column_stride == 1) {
+      routines().transpose(from, depth_, own.size(), piece.row_stride, first, stride);
+      continue;
+    }
+    for (int64_t i = 0; i < own.size(); ++i) {
+      std::memcpy(first + i * stride, from + i * piece.column_stride * kSize, depth_ * kSize);
     }
   }
 }

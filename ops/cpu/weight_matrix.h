@@ -11,18 +11,21 @@ namespace ingot::cpu {
 class WeightMatrix {
  public:
   explicit WeightMatrix(Value value);
+  // The transpose of a tensor.
+  static WeightMatrix of_columns(const Tensor& columns);
 
   int64_t depth() const { return depth_; }
   int64_t columns() const { return pieces_.back().columns.end; }
-  // Writes the columns one after another, each of `depth` numbers.
-  void read_columns(Interval columns, float* to) const;
+  // Writes the columns as rows, `stride` apart.
+  void read_columns(Interval columns, float* to, int64_t stride) const;
 
  private:
   struct Piece {
     Interval columns;
     Tensor source;
-    int64_t offset, row_stride, column_stride;
+    int64_t offset, row_stride, column_stride;  // one of the strides is 1
   };
+  explicit WeightMatrix(int64_t depth) : depth_(depth) {}
   void add_piece(Value value);
 
   int64_t depth_;

@@ -18,15 +18,16 @@ void dismiss_team() { omp_pause_resource_all(omp_pause_soft); }
 }  // namespace
 
 void run_team(int threads, const std::function<void(int)>& work) {
+  if (threads == 1) return work(0);  // even a region of one thread may allocate
   [[maybe_unused]] static const int registered = pthread_atfork(dismiss_team, nullptr, nullptr);
   // LLVM's threads would spin for 200 ms after a run. One is enough to bridge two runs.
   if (kmp_set_blocktime) kmp_set_blocktime(1);
 #pragma omp parallel num_threads(threads)
-  {
-    omp_set_num_threads(1);  // until the region ends: oneDNN must not start a team of its own
-    work(omp_get_thread_num());
-  }
+  work(omp_get_thread_num());
 }
+
+NoOtherTeam::NoOtherTeam() : callers_threads_(omp_get_max_threads()) { omp_set_num_threads(1); }
+NoOtherTeam::~NoOtherTeam() { omp_set_num_threads(callers_threads_); }
 
 void Backoff::wait() {
   constexpr int kSpinsBeforeYielding = 2000;

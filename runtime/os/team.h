@@ -9,6 +9,18 @@ namespace ingot {
 // inside another parallel region. `work` does not throw.
 void run_team(int threads, const std::function<void(int)>& work);
 
+// While it lives, a library that this thread calls starts no team of its own.
+class NoOtherTeam {
+ public:
+  NoOtherTeam();
+  NoOtherTeam(const NoOtherTeam&) = delete;
+  NoOtherTeam& operator=(const NoOtherTeam&) = delete;
+  ~NoOtherTeam();
+
+ private:
+  int callers_threads_;
+};
+
 // Waits for another thread: at first by spinning, then by giving the core to whoever needs it.
 class Backoff {
  public:

@@ -169,13 +169,6 @@ void long_sequences(const Subject& subject) {
   check_samples(subject, g.graph, {g.samples({{1100, 0}})});
 }
 
-Tensor rows_of(const Tensor& whole, int64_t first, int64_t count) {
-  Tensor part = whole;
-  part.shape[1] = count;
-  part.data += first * (whole.bytes().size() / whole.shape[1]);
-  return part;
-}
-
 // Feeds two sequences through a cache in uneven steps, and compares with one pass over each.
 // The second round reuses the first one's pages.
 void check_cache(const Subject& subject, const std::function<void(Sketch&, bool cached)>& build) {

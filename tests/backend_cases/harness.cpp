@@ -134,6 +134,13 @@ std::vector<std::vector<Tensor>> Compiled::run(std::vector<Sample> samples) cons
   return memory.results();
 }
 
+Tensor rows_of(const Tensor& whole, int64_t first, int64_t count) {
+  Tensor part = whole;
+  part.shape[1] = count;
+  part.data += first * (whole.bytes().size() / whole.shape[1]);
+  return part;
+}
+
 void require_close(const Tensor& found, const Tensor& expected, double tolerance) {
   const int64_t count = expected.count();
   if (found.shape != expected.shape) {

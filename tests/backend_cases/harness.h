@@ -87,6 +87,8 @@ class Compiled {
   std::unique_ptr<Runner> runner;
 };
 
+// Some positions of a [1, positions, ...] tensor.
+Tensor rows_of(const Tensor& whole, int64_t first, int64_t count);
 void require_close(const Tensor& found, const Tensor& expected, double tolerance);
 // Runs the batches one after another on one runner, and compares every output with the reference.
 void check_samples(const Subject& subject, Graph& graph,

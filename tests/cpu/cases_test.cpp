@@ -19,6 +19,8 @@ class CpuCase : public testing::TestWithParam<Case> {
 };
 
 TEST_P(CpuCase, Exact) { check({Precision::exact, 3}, 1e-5); }
+TEST_P(CpuCase, High) { check({Precision::high, 2}, 2e-3); }
+TEST_P(CpuCase, Fast) { check({Precision::fast, 1}, 5e-2); }
 
 INSTANTIATE_TEST_SUITE_P(All, CpuCase, testing::ValuesIn(all_cases()),
                          testing::PrintToStringParamName());

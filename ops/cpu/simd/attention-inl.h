@@ -86,25 +86,24 @@ class TiledAttention {
 
   void read_queries() {
     const int64_t group = problem_.heads / problem_.kv_heads;
-    int64_t query = task_.rows.begin / group;
-    int64_t member = task_.rows.begin % group;
-    for (size_t index = 0; index < rows_.size(); ++index) {
-      Row& row = rows_[index];
-      row = {.query = query,
-             .head = task_.kv_head * group + member,
-             .band = {problem_.first_key(query), problem_.end_key(query)},
-             .scale = problem_.rule.scale};
-      const float* from = task_.query + problem_.query.at(task_.batch, row.head, query);
-      Word* to = query_words(index);
-      if constexpr (kNarrow) {
-        row.scale *= encode_i16(from, problem_.head_size, to);
-      } else {
-        for_each_vector(problem_.head_size,
-                        [&](auto part) INGOT_LAMBDA { part.write(part.read(from), to); });
-      }
-      if (++member == group) {
-        member = 0;
-        ++query;
+    const int64_t count = std::ssize(rows_);
+    // Each head's rows are evenly spaced.
+    for (int64_t first = 0; first < std::min(group, count); ++first) {
+      const int64_t query = (task_.rows.begin + first) / group;
+      const int64_t head = task_.kv_head * group + (task_.rows.begin + first) % group;
+      const Rows queries{task_.query + problem_.query.at(task_.batch, head, query),
+                         divide_up(count - first, group), problem_.head_size, problem_.query.row};
+      float* scales = scores(0);  // not yet in use
+      if constexpr (kNarrow)
+        encode_i16(queries, query_words(first), group * layout_.query_stride, scales);
+      for (int64_t i = 0; i < queries.count; ++i) {
+        rows_[first + i * group] = {
+            .query = query + i,
+            .head = head,
+            .band = {problem_.first_key(query + i), problem_.end_key(query + i)},
+            .scale = problem_.rule.scale * (kNarrow ? scales[i] : 1)};
+        if constexpr (!kNarrow)
+          std::copy_n(queries[i], queries.width, query_words(first + i * group));
       }
     }
   }
@@ -180,7 +179,7 @@ class TiledAttention {
       Row& row = strip.rows[i];
       const float top = std::max(row.largest, largest[i]);
       const Floats origin = splat(top == -INFINITY ? 0 : top);
-      kept[i] = hn::GetLane(decay(splat(row.largest) - origin));
+      kept[i] = row.total == 0 ? 0 : hn::GetLane(decay(splat(row.largest) - origin));
       weights[i] = weigh(strip.padded, origin, scores(i));
       row.total = row.total * kept[i] + weights[i].total;
       row.largest = top;
@@ -241,9 +240,13 @@ class TiledAttention {
     });
   }
 
-  HWY_INLINE Floats load_scales(int64_t which, int64_t key) const {
-    const auto at = static_cast<size_t>(key);
-    return load(pages_[at / kPageTokens] + which + at % kPageTokens);
+  // Calls `visit(first key, its page's scales from there on)` for each step.
+  template <class Visit>
+  HWY_INLINE void for_each_step(Interval keys, int64_t scales, const Visit& visit) const {
+    for (int64_t first = keys.begin; first < keys.end; first += kStep) {
+      const auto at = static_cast<size_t>(first);
+      visit(first, pages_[at / kPageTokens] + scales + at % kPageTokens);
+    }
   }
 
   // A vector of a bias or a gate, of which `count` lanes exist.
@@ -291,19 +294,24 @@ class TiledAttention {
   HWY_INLINE float score(const Strip& strip, const Row& row, Word* line) const {
     const Interval seen = in_chunk(keys_of(row));
     const Floats scale = splat(row.scale);
-    const int64_t key_scales = format_.key_scales;
-    Floats largest = splat(-INFINITY);
+    Floats largest[2] = {splat(-INFINITY), splat(-INFINITY)};
     const auto sweep = [&](const auto& adjust) INGOT_LAMBDA {
-      for (int64_t at = strip.padded.begin, end = strip.padded.end; at < end; at += kLanes) {
-        Floats value = load(line + at);
-        if constexpr (kNarrow) value = from_integer_bits(value) * load_scales(key_scales, at);
-        value = adjust(at, value * scale);
-        if (at < seen.begin || at + kLanes > seen.end) [[unlikely]] {
-          value = hn::IfThenElse(lanes_within(seen, at), value, splat(-INFINITY));
-        }
-        largest = hn::Max(value, largest);
-        store(value, line + at);
-      }
+      for_each_step(strip.padded, format_.key_scales,
+                    [&](int64_t first, const float* scales) INGOT_LAMBDA {
+                      const bool at_edge = first < seen.begin || first + kStep > seen.end;
+#pragma GCC unroll 4
+                      for (int v = 0; v < 2; ++v) {
+                        const int64_t at = first + v * kLanes;
+                        Floats value = load(line + at);
+                        if constexpr (kNarrow)
+                          value = from_integer_bits(value) * load(scales + v * kLanes);
+                        value = adjust(at, value * scale);
+                        if (at_edge)
+                          value = hn::IfThenElse(lanes_within(seen, at), value, splat(-INFINITY));
+                        largest[v % 2] = hn::Max(value, largest[v % 2]);
+                        store(value, line + at);
+                      }
+                    });
     };
     const bool simple = !problem_.has_gate && problem_.rule.softcap == 0 && !every_key_;
     if (simple && !problem_.has_bias) {
@@ -316,7 +324,7 @@ class TiledAttention {
     } else {
       sweep([&](int64_t at, Floats value) INGOT_LAMBDA { return apply_rule(row, at, value); });
     }
-    return hn::ReduceMax(kF32, largest);
+    return hn::ReduceMax(kF32, hn::Max(largest[0], largest[1]));
   }
 
   struct Weights {
@@ -326,33 +334,32 @@ class TiledAttention {
 
   // Turns scores into weights. In i16, each takes on the scale of its key's value.
   HWY_INLINE Weights weigh(Interval keys, Floats origin, Word* line) const {
-    const int64_t value_scales = format_.value_scales;
+    constexpr Accuracy kAccuracy = kNarrow ? Accuracy::rough : Accuracy::full;
     Floats total = hn::Zero(kF32);
     Floats scaled_total = total;
-    Floats scaled_largest = total;
-    for (int64_t at = keys.begin; at < keys.end; at += kLanes) {
-      Floats weight = decay(load(line + at) - origin);
-      total = total + weight;
+    for_each_step(keys, format_.value_scales, [&](int64_t at, const float* scales) INGOT_LAMBDA {
+      Floats low = decay<kAccuracy>(load(line + at) - origin);
+      Floats high = decay<kAccuracy>(load(line + at + kLanes) - origin);
+      total = total + (low + high);
       if constexpr (kNarrow) {
-        // An unused place in a page may hold any scale.
-        weight = hn::IfThenZeroElse(hn::Eq(weight, hn::Zero(kF32)),
-                                    weight * load_scales(value_scales, at));
-        scaled_total = scaled_total + weight;
-        scaled_largest = hn::Max(scaled_largest, weight);
+        low = low * load(scales);
+        high = high * load(scales + kLanes);
+        scaled_total = scaled_total + (low + high);
       }
-      store(weight, line + at);
-    }
+      store(low, line + at);
+      store(high, line + at + kLanes);
+    });
     if constexpr (!kNarrow) return {hn::ReduceSum(kF32, total), 1};
-    const float scale = std::max({hn::ReduceSum(kF32, scaled_total) * (1 / kLargestWeightTotal),
-                                  hn::ReduceMax(kF32, scaled_largest) * (1.0F / 32767), 1e-37F});
-    return {hn::ReduceSum(kF32, total), scale};
+    // Codes that sum to 2^15 cannot overflow an i32, whatever the values.
+    return {hn::ReduceSum(kF32, total),
+            std::max(hn::ReduceSum(kF32, scaled_total) * (1.0F / 32767), 1e-37F)};
   }
 
   // In place: the words end up in the first half of the line.
   static HWY_INLINE void round_weights(Interval keys, float scale, Word* line) {
     const Floats factor = splat(1 / scale);
     for (int64_t at = keys.begin; at < keys.end; at += kStep) {
-      store(to_i16_words(load(line + at) * factor, load(line + at + kLanes) * factor),
+      store(hn::BitCast(kF32, to_i16(load(line + at) * factor, load(line + at + kLanes) * factor)),
             line + at / 2);
     }
   }

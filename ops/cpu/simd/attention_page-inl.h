@@ -6,61 +6,57 @@
 #define INGOT_ATTENTION_PAGE_INL_H
 #endif
 
-#include <cstring>
-
 #include "ops/cpu/simd/encode-inl.h"
+#include "ops/cpu/simd/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ingot::cpu::HWY_NAMESPACE {
 
-// The 31 bits of an i32 sum of weighted values are shared between the values and the weights.
-inline constexpr float kLargestValueCode = 4095;
-inline constexpr float kLargestWeightTotal = 0x1p19F - kChunkKeys;
-
 // Two neighbouring positions share each word.
-HWY_INLINE float store_i16_value(const float* value, int64_t size, bool upper, Word* words,
-                                 int64_t width) {
-  const float nan_if_not_finite =
-      sum_of(size, [&](auto part) INGOT_LAMBDA { return part.read(value) * hn::Zero(kF32); });
-  const float scale =
-      std::max(largest_magnitude(value, size), kSmallestMagnitude) / kLargestValueCode;
-  const Floats factor = splat(1 / scale);
+HWY_INLINE void store_i16_values(const Rows& values, const PageFormat& format, int64_t first_slot,
+                                 Word* page) {
+  const int64_t width = format.value_width;
   const Integers low_half = hn::Set(kI32, 0xFFFF);
-  for (int64_t at = 0; at < width; at += kLanes) {
-    const Integers codes = rounded(load_padded(value, at, size) * factor);
-    const Integers lower = hn::And(upper ? hn::BitCast(kI32, load(words + at)) : codes, low_half);
-    store(hn::BitCast(kF32, upper ? hn::Or(lower, hn::ShiftLeft<16>(codes)) : lower), words + at);
-  }
-  return scale + nan_if_not_finite;
+  const auto write = [&](int64_t index, Floats factor) INGOT_LAMBDA {
+    const int64_t slot = first_slot + index;
+    Word* words = page + format.values + slot / 2 * width;
+    for (int64_t at = 0; at < width; at += kLanes) {
+      Integers codes = rounded(load_padded(values[index], at, values.width) * factor);
+      if (slot % 2 == 1) {
+        codes = hn::OrAnd(hn::ShiftLeft<16>(codes), hn::BitCast(kI32, load(words + at)), low_half);
+      }
+      store(hn::BitCast(kF32, codes), words + at);
+    }
+  };
+  scale_by_norm(values, page + format.value_scales + first_slot, write);
 }
 
 inline void store_page(const AttentionTask& task, Interval positions, int64_t first_row,
                        Word* page) {
   const AttentionProblem& problem = task.problem;
-  const PageFormat& format = task.format;
-  Word* const key_words =
-      reinterpret_cast<Word*>(task.scratch) + AttentionScratch(format, 0, true).key;
-  for (int64_t index = 0; index < positions.size(); ++index) {
-    const int64_t slot = (positions.begin + index) % kPageTokens;
-    const int64_t row = first_row + index;
-    const Word* key = task.key + problem.key.at(task.batch, task.kv_head, row);
-    const float* value = task.value + problem.value.at(task.batch, task.kv_head, row);
-    if (format.arithmetic == Arithmetic::f32) {
-      Word* to = page + format.values + slot * format.value_width;
+  const PageFormat format = task.format;
+  const int64_t slot = positions.begin % kPageTokens;
+  const Rows keys{task.key + problem.key.at(task.batch, task.kv_head, first_row), positions.size(),
+                  problem.head_size, problem.key.row};
+  const Rows values{task.value + problem.value.at(task.batch, task.kv_head, first_row),
+                    positions.size(), problem.value_size, problem.value.row};
+  if (format.arithmetic == Arithmetic::f32) {
+    transpose(keys.data, keys.count, keys.width, keys.stride, page + slot, kPageTokens);
+    for (int64_t index = 0; index < values.count; ++index) {
+      Word* to = page + format.values + (slot + index) * format.value_width;
       for (int64_t at = 0; at < format.value_width; at += kLanes) {
-        store(load_padded(value, at, problem.value_size), to + at);
+        store(load_padded(values[index], at, values.width), to + at);
       }
-    } else {
-      page[format.key_scales + slot] = encode_i16(key, problem.head_size, key_words);
-      key = key_words;
-      page[format.value_scales + slot] =
-          store_i16_value(value, problem.value_size, slot % 2 == 1,
-                          page + format.values + slot / 2 * format.value_width, format.value_width);
     }
-    for (int64_t word = 0, words = format.key_words; word < words; ++word) {
-      std::memcpy(page + word * kPageTokens + slot, key + word, sizeof(Word));
-    }
+    return;
   }
+  // Unused places get a weight of zero, which a NaN left over in their scale would spoil.
+  if (slot == 0 || !task.cache) std::fill_n(page + format.value_scales, kPageTokens, 0.0F);
+  const AttentionScratch layout(format, 0, true);
+  Word* const encoded = reinterpret_cast<Word*>(task.scratch) + layout.keys;
+  encode_i16(keys, encoded, layout.query_stride, page + format.key_scales + slot);
+  transpose(encoded, keys.count, format.key_words, layout.query_stride, page + slot, kPageTokens);
+  store_i16_values(values, format, slot, page);
 }
 
 }  // namespace ingot::cpu::HWY_NAMESPACE

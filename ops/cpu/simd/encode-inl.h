@@ -7,15 +7,12 @@
 #endif
 
 #include <algorithm>
+#include <bit>
 
 #include "ops/cpu/simd/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ingot::cpu::HWY_NAMESPACE {
-
-HWY_INLINE float largest_magnitude(const float* row, int64_t count) {
-  return largest_of(count, [&](auto part) INGOT_LAMBDA { return hn::Abs(part.read(row)); });
-}
 
 HWY_INLINE Integers rounded(Floats x) {
 #if HWY_ARCH_X86
@@ -25,32 +22,175 @@ HWY_INLINE Integers rounded(Floats x) {
 #endif
 }
 
-HWY_INLINE Floats to_i16_words(Floats low, Floats high) {
-  return hn::BitCast(kF32, hn::OrderedDemote2To(kI16, rounded(low), rounded(high)));
+HWY_INLINE auto to_i16(Floats low, Floats high) {
+  return hn::OrderedDemote2To(kI16, rounded(low), rounded(high));
 }
 
 // Below this, a row counts as zeros, since the inverse of its scale would overflow.
 inline constexpr float kSmallestMagnitude = 1e-30F;
 
-inline float encode_i16(const float* row, int64_t count, Word* words) {
-  // By Cauchy-Schwarz, rows whose norms are under 2^15.5 cannot overflow an i32.
-  // Rounding adds at most half of sqrt(count) to a norm.
-  const float largest_norm = 46300 - 0.5F * std::sqrt(static_cast<float>(count));
-  const float largest = std::max(largest_magnitude(row, count), kSmallestMagnitude);
-  const Floats unit = splat(1 / largest);
-  const float norm = std::sqrt(sum_of(count, [&](auto part) INGOT_LAMBDA {
-    const Floats x = part.read(row) * unit;
-    return x * x;
-  }));
-  // The order of max's operands passes a NaN on to the scale.
-  const float scale = largest * std::max(norm / largest_norm, 1.0F / 32767);
-  const Floats factor = splat(1 / scale);
-  for (int64_t at = 0; at < round_up(count, 2 * kLineWords); at += 2 * kLanes) {
-    store(to_i16_words(load_padded(row, at, count) * factor,
-                       load_padded(row, at + kLanes, count) * factor),
-          words + at / 2);
+// Calls `write(index, factor)` for each row, with the factor that brings it into i16's range.
+// By Cauchy-Schwarz, the product of two rows whose norms are under 2^15.5 fits an i32.
+// Short rows are measured several at a time, so that they share the square root and the division.
+template <class Write>
+HWY_INLINE void scale_by_norm(const Rows& rows, float* scales, const Write& write) {
+  constexpr int64_t kCachedFloats = 4096;
+  const int64_t width = rows.width;
+  const int64_t group = std::clamp<int64_t>(kCachedFloats / (width + 1), 1, kLanes);
+  const float root = std::sqrt(static_cast<float>(width));
+  const Floats per_norm = splat(1 / (46300 - root / 2));  // rounding adds at most root / 2
+  std::array<float, kLanes> squares{};
+  std::array<float, kLanes> magnitudes{};
+  std::array<float, kLanes> factors;
+  for (int64_t first = 0; first < rows.count; first += group) {
+    const int64_t count = std::min(group, rows.count - first);
+    for (int64_t i = 0; i < count; ++i) {
+      const float* row = rows[first + i];
+      Floats even = hn::Zero(kF32);
+      Floats odd = even;
+      Floats largest = even;
+      for_each_pair(row, width, [&](int64_t /*at*/, Floats a, Floats b) INGOT_LAMBDA {
+        even = hn::MulAdd(a, a, even);
+        odd = hn::MulAdd(b, b, odd);
+        largest = hn::Max(largest, hn::Max(hn::Abs(a), hn::Abs(b)));
+      });
+      squares[i] = hn::ReduceSum(kF32, even + odd);
+      magnitudes[i] = hn::ReduceMax(kF32, largest);
+    }
+    const Floats sum = load(squares.data());
+    const Floats largest = at_least(load(magnitudes.data()), kSmallestMagnitude);
+    // Where the squares overflowed or underflowed, a bound serves. A NaN passes on to the scale.
+    const auto lost = hn::Or(hn::Lt(sum, splat(kSmallestMagnitude)), hn::IsInf(sum));
+    const Floats by_norm =
+        hn::IfThenElse(lost, largest * (splat(root) * per_norm), hn::Sqrt(sum) * per_norm);
+    const Floats by_largest = largest * splat(1.0F / 32767);
+    const Floats scale = hn::IfThenElse(hn::Lt(by_norm, by_largest), by_largest, by_norm);
+    hn::StoreN(scale, kF32, scales + first, count);
+    store(splat(1) / scale, factors.data());
+    for (int64_t i = 0; i < count; ++i) write(first + i, splat(factors[i]));
   }
-  return scale;
+}
+
+inline void encode_i16(const Rows& rows, Word* words, int64_t stride, float* scales) {
+  scale_by_norm(rows, scales, [&](int64_t index, Floats factor) INGOT_LAMBDA {
+    Word* to = words + index * stride;
+    for_each_pair(rows[index], rows.width, [&](int64_t at, Floats a, Floats b) INGOT_LAMBDA {
+      store(hn::BitCast(kF32, to_i16(a * factor, b * factor)), to + at / 2);
+    });
+  });
+}
+
+// One stage of a Hadamard transform, between the lanes that are `kDistance` apart.
+template <int kDistance>
+HWY_INLINE Floats mix_lanes(Floats x) {
+  const Integers lanes = hn::Iota(kI32, 0);
+  const Integers bit = hn::Set(kI32, kDistance);
+  const Floats signs =
+      hn::IfThenElse(hn::RebindMask(kF32, hn::TestBit(lanes, bit)), splat(-1), splat(1));
+  if constexpr (kDistance >= kLanes) {
+    return x;
+  } else if constexpr (kDistance == 1) {
+    return hn::MulAdd(x, signs, hn::Shuffle2301(x));
+  } else if constexpr (kDistance == 2) {
+    return hn::MulAdd(x, signs, hn::Shuffle1032(x));
+  } else {
+    const auto partners = hn::IndicesFromVec(kF32, hn::Xor(lanes, bit));
+    return hn::MulAdd(x, signs, hn::TableLookupLanes(x, partners));
+  }
+}
+
+// A Hadamard transform between whole vectors.
+template <int kCount>
+HWY_INLINE void mix_vectors(Floats (&x)[kCount]) {
+  constexpr int kStages = std::countr_zero(unsigned{kCount});
+#pragma GCC unroll 4
+  for (int stage = 0; stage < kStages; ++stage) {
+#pragma GCC unroll 16
+    for (int low = 0; low < kCount; ++low) {
+      const int high = low | 1 << stage;
+      if (high == low) continue;
+      const Floats difference = x[low] - x[high];
+      x[low] = x[low] + x[high];
+      x[high] = difference;
+    }
+  }
+}
+
+// Balances a row, and transforms each group of it. Returns the row's shared term.
+HWY_INLINE float balance_and_mix(const Rotation& given, const float* row, float* mixed) {
+  constexpr int kVectors = Rotation::kGroup / kLanes;
+  const Rotation rotation = given;
+  Floats shared[2] = {hn::Zero(kF32), hn::Zero(kF32)};
+  const auto mix_group = [&](int64_t group, const auto& read) INGOT_LAMBDA {
+    Floats x[kVectors];
+#pragma GCC unroll 16
+    for (int v = 0; v < kVectors; ++v) {
+      const int64_t at = group + v * kLanes;
+      const Floats centred = read(at) - load(rotation.means + at);
+      shared[v % 2] = hn::MulAdd(centred, load(rotation.other_means + at), shared[v % 2]);
+      x[v] = mix_lanes<8>(
+          mix_lanes<4>(mix_lanes<2>(mix_lanes<1>(centred * load(rotation.factors + at)))));
+    }
+    mix_vectors(x);
+#pragma GCC unroll 16
+    for (int v = 0; v < kVectors; ++v) store(x[v], mixed + group + v * kLanes);
+  };
+  int64_t group = 0;
+  for (; group + Rotation::kGroup <= rotation.width; group += Rotation::kGroup) {
+    mix_group(group, [&](int64_t at) INGOT_LAMBDA { return load(row + at); });
+  }
+  if (group < rotation.width) {
+    mix_group(group, [&](int64_t at) INGOT_LAMBDA { return load_padded(row, at, rotation.width); });
+  }
+  return hn::ReduceSum(kF32, shared[0] + shared[1]);
+}
+
+// Completes the transform, between the groups of each block. Returns the largest magnitude.
+template <int kGroups>
+HWY_INLINE float mix_groups(float* mixed, int64_t count) {
+  Floats largest[kGroups];
+  for (Floats& own : largest) own = splat(kSmallestMagnitude);
+  for (float* block = mixed; block < mixed + count; block += kGroups * Rotation::kGroup) {
+    for (float* at = block; at < block + Rotation::kGroup; at += kLanes) {
+      Floats x[kGroups];
+#pragma GCC unroll 4
+      for (int g = 0; g < kGroups; ++g) x[g] = load(at + g * Rotation::kGroup);
+      mix_vectors(x);
+#pragma GCC unroll 4
+      for (int g = 0; g < kGroups; ++g) {
+        store(x[g], at + g * Rotation::kGroup);
+        largest[g] = hn::Max(largest[g], hn::Abs(x[g]));
+      }
+    }
+  }
+#pragma GCC unroll 4
+  for (int g = 1; g < kGroups; ++g) largest[0] = hn::Max(largest[0], largest[g]);
+  return hn::ReduceMax(kF32, largest[0]);
+}
+
+inline RowTerms encode_i8(const Rotation& rotation, const float* row, float* mixed, Word* words) {
+  const float shared = balance_and_mix(rotation, row, mixed);
+  const int64_t count = Rotation::padded(rotation.width);
+  const int64_t groups = Rotation::block(rotation.width) / Rotation::kGroup;
+  float largest = groups == 4   ? mix_groups<4>(mixed, count)
+                  : groups == 2 ? mix_groups<2>(mixed, count)
+                                : mix_groups<1>(mixed, count);
+  if (rotation.codes == Rotation::Codes::limited_pairs) {
+    largest = std::max(largest, largest_of(count, [&](auto part) INGOT_LAMBDA {
+                         const Floats x = part.read(mixed);
+                         return hn::Abs(x + hn::Shuffle2301(x));
+                       }));
+  }
+  const Floats factor = splat(127 / largest);
+  const auto shift = hn::Set(kI8, rotation.codes == Rotation::Codes::shifted ? -128 : 0);
+  for (int64_t at = 0; at < count; at += 4 * kLanes) {
+    const auto scaled = [&](int v) INGOT_LAMBDA { return load(mixed + at + v * kLanes) * factor; };
+    // The packing permutes the codes, alike in both operands, and keeps pairs together.
+    const auto low = hn::ReorderDemote2To(kI16, rounded(scaled(0)), rounded(scaled(1)));
+    const auto high = hn::ReorderDemote2To(kI16, rounded(scaled(2)), rounded(scaled(3)));
+    store(hn::BitCast(kF32, hn::Xor(hn::ReorderDemote2To(kI8, low, high), shift)), words + at / 4);
+  }
+  return {largest * (1.0F / 127), shared};
 }
 
 }  // namespace ingot::cpu::HWY_NAMESPACE

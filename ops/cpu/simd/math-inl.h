@@ -71,6 +71,15 @@ HWY_INLINE void for_each_vector(int64_t count, const Visit& visit) {
   if (at < count) visit(Tail{at, static_cast<size_t>(count - at)});
 }
 
+// Calls `visit(at, first, second)` on a row's vectors, two at a time. Zeros pad the last two.
+template <class Visit>
+HWY_INLINE void for_each_pair(const float* row, int64_t count, const Visit& visit) {
+  int64_t at = 0;
+  for (; at + 2 * kLanes <= count; at += 2 * kLanes)
+    visit(at, load(row + at), load(row + at + kLanes));
+  if (at < count) visit(at, load_padded(row, at, count), load_padded(row, at + kLanes, count));
+}
+
 // Folds a row into one vector with `add(total, part)`, in four chains to hide its latency.
 template <class Add, class Merge>
 HWY_INLINE Floats fold(int64_t count, float identity, const Add& add, const Merge& merge) {
@@ -125,7 +134,11 @@ HWY_INLINE Floats polynomial(Floats x, float lowest, Higher... higher) {
   }
 }
 
-// 2^x for x below 127, within 2e-7 of its size. Exactly 1 at 0, and exactly 0 below -126.5.
+// The error of an exponential: 2e-7 of its size, or where rounding to integers loses more, 1e-4.
+enum class Accuracy { full, rough };
+
+// 2^x for x below 127. Exactly 1 at 0, and exactly 0 below -126.5.
+template <Accuracy kAccuracy = Accuracy::full>
 HWY_INLINE Floats power_of_two(Floats x) {
   // Adding this rounds x, and leaves its biased exponent in the lowest bits.
   const Floats shifter = splat(0x1.8p23F + 127);
@@ -133,33 +146,42 @@ HWY_INLINE Floats power_of_two(Floats x) {
   const Floats shifted = x + shifter;
   const Floats fraction = x - (shifted - shifter);
   const Floats whole = hn::BitCast(kF32, hn::ShiftLeft<23>(hn::BitCast(kI32, shifted)));
+  if constexpr (kAccuracy == Accuracy::rough) {
+    return whole * polynomial(fraction, 1, 0.693282961F, 0.242211461F, 0.0550091276F);
+  }
   return whole * polynomial(fraction, 1, 0.693146978F, 0.24022242F, 0.0555073376F, 0.00967151801F,
                             0.00132647426F);
 }
 
 // e^x for x that is not positive.
-HWY_INLINE Floats decay(Floats x) { return power_of_two(x * splat(kLog2E)); }
+template <Accuracy kAccuracy = Accuracy::full>
+HWY_INLINE Floats decay(Floats x) {
+  return power_of_two<kAccuracy>(x * splat(kLog2E));
+}
 
 // 1 / (1 + 2^-x)
+template <Accuracy kAccuracy = Accuracy::full>
 HWY_INLINE Floats logistic_base_two(Floats x) {
-  const Floats small = power_of_two(hn::Neg(hn::Abs(x)));
+  const Floats small = power_of_two<kAccuracy>(hn::Neg(hn::Abs(x)));
   return hn::IfNegativeThenElse(x, small, splat(1)) / (splat(1) + small);
 }
 
-template <Activation kActivation>
+template <Activation kActivation, Accuracy kAccuracy = Accuracy::full>
 HWY_INLINE Floats activated(Floats x) {
   if constexpr (kActivation == Activation::gelu_erf) {
     // relu(x) - t Q(t) at t = |x|, where Q is the normal distribution's tail. The polynomial is a
-    // minimax fit of log2 Q, which leaves an error of 1.3e-7.
+    // minimax fit of log2 Q, which leaves an error of 1.3e-7, or of 1e-4.
     const Floats t = hn::Min(hn::Abs(x), splat(6));
-    const Floats tail = power_of_two(polynomial(t, -1, -1.15112768F, -0.459001826F, -0.0531052181F,
-                                                0.00788567719F, -0.000711013051F, 2.65735254e-05F));
-    return hn::NegMulAdd(t, tail, at_least(x, 0));
+    const Floats exponent = kAccuracy == Accuracy::rough
+                                ? polynomial(t, -1, -1.14333254F, -0.484835557F, -0.0287245982F)
+                                : polynomial(t, -1, -1.15112768F, -0.459001826F, -0.0531052181F,
+                                             0.00788567719F, -0.000711013051F, 2.65735254e-05F);
+    return hn::NegMulAdd(t, power_of_two<kAccuracy>(exponent), at_least(x, 0));
   } else if constexpr (kActivation == Activation::gelu_tanh) {
     constexpr float kSlope = 2 * 0.797884561F * kLog2E;
-    return x * logistic_base_two(x * polynomial(x * x, kSlope, kSlope * 0.044715F));
+    return x * logistic_base_two<kAccuracy>(x * polynomial(x * x, kSlope, kSlope * 0.044715F));
   } else if constexpr (kActivation == Activation::silu) {
-    return x * logistic_base_two(x * splat(kLog2E));
+    return x * logistic_base_two<kAccuracy>(x * splat(kLog2E));
   } else if constexpr (kActivation == Activation::relu) {
     return at_least(x, 0);
   } else {

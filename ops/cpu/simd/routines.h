@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <numeric>
 
 #include "ops/cpu/arithmetic.h"
 #include "ops/cpu/attention_task.h"
@@ -28,10 +29,29 @@ struct Product {
 };
 using Multiply = void (*)(const Product&);
 
-// What an encoded row carries beside its words.
+struct Rows {
+  const float* data;
+  int64_t count, width, stride;
+  const float* operator[](int64_t index) const { return data + index * stride; }
+};
+
+// How one operand of an i8 product is prepared. A row is centred, scaled by signed factors, and
+// multiplied in blocks by a Hadamard matrix, which spreads its outliers and keeps its products.
+struct Rotation {
+  static constexpr int64_t kGroup = 64;
+  static constexpr int64_t padded(int64_t width) { return round_up(width, kGroup); }
+  static constexpr int64_t block(int64_t width) { return std::gcd(padded(width), 4 * kGroup); }
+
+  // Activations are shifted by 128. Without VNNI, each pair of weights sums to at most 128.
+  enum class Codes : uint8_t { shifted, plain, limited_pairs } codes;
+  int64_t width;
+  const float *means, *factors;  // these three are padded with zeros
+  const float* other_means;      // the other operand's
+};
+
 struct RowTerms {
   float scale;
-  float shared;  // added to all its results
+  float shared;  // the centred row times the other operand's means
 };
 
 // Turns the sums of one panel of a linear layer into results.
@@ -41,10 +61,10 @@ struct Epilogue {
   bool gated;  // the panel's second half multiplies its first
   int64_t rows, columns;
   const Word* sums;  // [rows][panel_columns]
-  const RowTerms* row_terms;
+  const float *row_scales, *row_biases;
   const float *column_scales, *biases;
-  const int32_t* column_offsets;  // of i8 sums
-  const float* residual;          // or null
+  const Word* offsets;    // of i8 sums
+  const float* residual;  // or null
   float* result;
   int64_t stride;  // of the residual and the result
 };
@@ -65,12 +85,18 @@ struct Routines {
   std::array<Multiply, 3> multiply;  // by Arithmetic. In i8, `a` is unsigned and `b` signed.
   void (*finish)(const Epilogue&);
 
-  // Rounds to i16 so that no product of two such rows overflows, and returns the scale.
-  // It writes whole cache lines.
-  float (*encode_i16)(const float* row, int64_t count, Word* words);
+  // Scales each row so that no product of two such rows overflows. May fill up a last cache line.
+  void (*encode_i16)(const Rows&, Word* words, int64_t stride, float* scales);
+  // `scratch` holds a padded row.
+  RowTerms (*encode_i8)(const Rotation&, const float* row, float* scratch, Word* words);
 
+  // `from` may have any alignment.
+  void (*transpose)(const void* from, int64_t rows, int64_t columns, int64_t from_stride, Word* to,
+                    int64_t to_stride);
   void (*normalise)(const Normalisation&, const float* x, float* result);
   void (*activate)(Activation, const float* x, float* result, int64_t count);
+  void (*rotate_halves)(const float* x, const float* cos, const float* sin, float* result,
+                        int64_t half);
   void (*softmax)(const float* x, float* result, int64_t count, bool logarithm);
   MapFloats (*mapper)(Function);  // null for a function that is not vectorised
   float (*sum)(const float* x, int64_t count);

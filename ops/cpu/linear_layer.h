@@ -1,0 +1,59 @@
+// Rows times packed weights, with bias, activation, gate and residual fused. One thread's part.
+#pragma once
+
+#include <vector>
+
+#include "ops/cpu/packed_weights.h"
+#include "ops/matmul.h"
+
+namespace ingot::cpu {
+
+// Rows as the products read them. f32 rows have neither scales nor biases.
+struct EncodedRows {
+  Word* words;
+  int64_t stride;
+  float *scales, *biases;
+
+  EncodedRows from(int64_t row) const {
+    return {words + row * stride, stride, scales ? scales + row : nullptr,
+            biases ? biases + row : nullptr};
+  }
+};
+
+class LinearLayer {
+ public:
+  // `bias` is null if the operator has none.
+  LinearLayer(const MatMul& op, const PackedWeights& weights, const Tensor* bias);
+
+  const PackedWeights& weights() const { return weights_; }
+  size_t scratch_bytes(int64_t rows) const;
+
+  // These three are for narrow arithmetic.
+  size_t encoded_bytes(int64_t rows) const;
+  EncodedRows encoded_in(std::byte* memory, int64_t rows) const;
+  void encode(const float* input, int64_t rows, const EncodedRows& to, std::byte* scratch) const;
+
+  struct Block {
+    int64_t rows;
+    EncodedRows input;
+    const float* residual;  // or null
+    float* result;
+    std::byte* scratch;
+  };
+  // Writes one panel's columns of the block's result.
+  void multiply(const Block& block, int64_t panel) const;
+
+ private:
+  void fetch_results(const Block& block, Interval rows, int64_t panel) const;
+  void finish_strip(const Block& block, Interval rows, int64_t panel, const Word* sums) const;
+
+  MatMul op_;
+  const PackedWeights& weights_;
+  int64_t encoded_stride_;
+  std::vector<float> scales_, biases_;  // of each panel's columns
+};
+
+// Packs a matrix for just one product, in narrow arithmetic.
+Tensor multiply_once(const Rows& rows, const WeightMatrix& matrix, const Encoding& encoding);
+
+}  // namespace ingot::cpu

@@ -1,0 +1,16 @@
+// Chooses a linear layer's arithmetic at `fast`, by its error on synthetic input.
+#pragma once
+
+#include <functional>
+
+#include "ops/cpu/packed_weights.h"
+
+namespace ingot::cpu {
+
+// Runs the probe batch as far as the node being compiled, and gives the frame with its inputs.
+using Probe = std::function<Frame()>;
+
+// The i8 encoding with the least error, or i16 if that error is too large.
+Encoding choose_encoding(Value layer, const WeightMatrix& matrix, const Frame& probe, int threads);
+
+}  // namespace ingot::cpu

@@ -1,0 +1,25 @@
+// A model's packed weights, which its programs share.
+#pragma once
+
+#include <map>
+#include <tuple>
+
+#include "ops/cpu/packed_weights.h"
+#include "ops/cpu/probe.h"
+
+namespace ingot::cpu {
+
+class WeightStore {
+ public:
+  explicit WeightStore(int threads) : threads_(threads) {}
+
+  // Packs a linear layer's weights, the first time that they are asked for. `fast` needs a probe.
+  const PackedWeights& get(Value layer, Precision precision, const Probe& probe);
+
+ private:
+  int threads_;
+  PagePool pool_;  // in the order of use, so that fetching past one matrix starts on the next
+  std::map<std::tuple<uint64_t, bool, Precision>, PackedWeights> packed_;
+};
+
+}  // namespace ingot::cpu
