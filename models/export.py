@@ -9,7 +9,10 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from recipes import transformers5
+
 EXPORTED = Path(__file__).resolve().parent / "exported"
+MINILM, READY_MADE_MINILM = "sentence-transformers/all-MiniLM-L6-v2", "Xenova/all-MiniLM-L6-v2"
 
 
 def with_optimum(repository: str, task: str, folder: Path) -> None:
@@ -31,15 +34,44 @@ def encoder_only(repository: str, folder: Path) -> None:
     (folder / "encoder_model.onnx").rename(folder / "model.onnx")
 
 
-def ready_made(repository: str, folder: Path) -> None:
+def ready_made(repository: str, folder: Path, file: str = "onnx/model.onnx") -> None:
     from huggingface_hub import snapshot_download
 
-    snapshot = snapshot_download(repository, allow_patterns=["*.json", "onnx/model.onnx"])
+    snapshot = snapshot_download(repository, allow_patterns=["*.json", file])
     # The snapshot is the shared cache's, and may hold other variants of the model.
-    for source in [*Path(snapshot).rglob("*.json"), Path(snapshot) / "onnx/model.onnx"]:
+    for source in Path(snapshot).rglob("*.json"):
         target = folder / source.relative_to(snapshot)
         target.parent.mkdir(exist_ok=True)
         shutil.copyfile(source, target)
+    (folder / "onnx").mkdir(exist_ok=True)
+    shutil.copyfile(Path(snapshot) / file, folder / "onnx/model.onnx")
+
+
+def with_dynamo(repository: str, model_class: str, opset: int, folder: Path) -> None:
+    script = Path(__file__).with_name("export_dynamo.py")
+    transformers5.run(script, repository, model_class, str(opset), folder)
+
+
+def with_companions(name: str, folder: Path) -> Path:
+    """Copies another export's tokenizer and configuration, and gives its graph's file."""
+    source = export(name)
+    for companion in source.glob("*.json"):
+        shutil.copy(companion, folder)
+    return next(source.glob("**/model.onnx"))
+
+
+def optimised(name: str, folder: Path) -> None:
+    from recipes.rewritten import optimise
+
+    optimise(with_companions(name, folder), folder, folder / "model.onnx")
+
+
+def half_precision(name: str, folder: Path) -> None:
+    import onnx
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+
+    graph = onnx.load(with_companions(name, folder))
+    onnx.save(convert_float_to_float16(graph, keep_io_types=True), folder / "model.onnx")
 
 
 def encoder(repository: str) -> Callable[[Path], None]:
@@ -54,7 +86,14 @@ MODELS: dict[str, Callable[[Path], None]] = {
     "bert-base-uncased": partial(with_optimum, "google-bert/bert-base-uncased", "fill-mask"),
     "bert-base-uncased-features": encoder("google-bert/bert-base-uncased"),
     "gpt2": decoder("openai-community/gpt2"),
-    "all-MiniLM-L6-v2": partial(ready_made, "Xenova/all-MiniLM-L6-v2"),
+    "all-MiniLM-L6-v2": partial(ready_made, READY_MADE_MINILM),
+    "all-MiniLM-L6-v2-fp16": partial(half_precision, "all-MiniLM-L6-v2"),
+    "all-MiniLM-L6-v2-quantised": partial(
+        ready_made, READY_MADE_MINILM, file="onnx/model_quantized.onnx"
+    ),
+    "all-MiniLM-L6-v2-optimised": partial(optimised, "all-MiniLM-L6-v2"),
+    "all-MiniLM-L6-v2-optimum": encoder(MINILM),
+    "all-MiniLM-L6-v2-dynamo": partial(with_dynamo, MINILM, "AutoModel", 18),
     "distilbert-base-uncased": encoder("distilbert/distilbert-base-uncased"),
     "roberta-base": encoder("FacebookAI/roberta-base"),
     "xlm-roberta-base": encoder("FacebookAI/xlm-roberta-base"),
@@ -64,6 +103,7 @@ MODELS: dict[str, Callable[[Path], None]] = {
         with_optimum, "google/vit-base-patch16-224", "image-classification"
     ),
     "distilgpt2": decoder("distilbert/distilgpt2"),
+    "distilgpt2-dynamo": partial(with_dynamo, "distilbert/distilgpt2", "AutoModelForCausalLM", 23),
     "SmolLM2-135M-Instruct": decoder("HuggingFaceTB/SmolLM2-135M-Instruct"),
 }
 

@@ -1,10 +1,6 @@
 """Make the tiny seeded models in models/tiny/, each with inputs and reference outputs.
 
-The dynamo exports need transformers 5 and the others transformers 4. Without names, this makes
-all that the installed version can. For the rest:
-
-    pip install --target /tmp/transformers5 "transformers==5.27.*"
-    PYTHONPATH=/tmp/transformers5 python models/make_tiny.py
+Without names, this makes all of them. The dynamo exports install transformers 5 into .cache/.
 """
 
 import argparse
@@ -16,9 +12,8 @@ from functools import partial
 from pathlib import Path
 
 import torch
-import transformers
 from recipes import architectures as arch
-from recipes import dynamo, megatron, rewritten, traced
+from recipes import dynamo, megatron, megatron_gpt2, rewritten, traced, transformers5
 
 TINY = Path(__file__).resolve().parent / "tiny"
 
@@ -48,6 +43,7 @@ TRANSFORMERS_4: Recipes = {
     "bert-optimised-quantised": partial(rewritten.quantised, source=TINY / "bert-optimised"),
     "gpt2-quantised": partial(rewritten.quantised, source=TINY / "gpt2"),
     "megatron": megatron.export,
+    "megatron-gpt2": megatron_gpt2.export,
 }
 TRANSFORMERS_5: Recipes = {
     "bert-dynamo18": partial(dynamo.export, architecture=arch.BERT_FEATURES, opset=18),
@@ -63,30 +59,38 @@ TRANSFORMERS_5: Recipes = {
 }
 
 
-def make(name: str, recipe: Callable[[Path], None]) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch) / name
+def make(target: Path, recipe: Callable[[Path], None]) -> None:
+    """The folder appears whole or not at all."""
+    warnings.simplefilter("ignore", torch.jit.TracerWarning)
+    torch.set_num_threads(1)
+    torch.manual_seed(0)  # For the exporters' example inputs.
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as scratch:
+        folder = Path(scratch) / target.name
         folder.mkdir()
-        torch.manual_seed(0)  # For the exporters' example inputs.
         recipe(folder)
         size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
-        shutil.rmtree(TINY / name, ignore_errors=True)
-        shutil.copytree(folder, TINY / name)
-    print(f"{name}: {size // 1000} KB", flush=True)
+        shutil.rmtree(target, ignore_errors=True)
+        folder.rename(target)
+    print(f"{target.name}: {size // 1000} KB", flush=True)
 
 
 def main() -> None:
-    recipes = TRANSFORMERS_4 if transformers.__version__.startswith("4.") else TRANSFORMERS_5
+    recipes = TRANSFORMERS_4 | TRANSFORMERS_5
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument(
         "names", nargs="*", choices=recipes, metavar="NAME", help=", ".join(recipes)
     )
-    warnings.simplefilter("ignore", torch.jit.TracerWarning)
-    torch.set_num_threads(1)
+    elsewhere = []
     for name in parser.parse_args().names or recipes:
-        make(name, recipes[name])
+        if name in TRANSFORMERS_5 and not transformers5.is_active():
+            elsewhere.append(name)
+        else:
+            make(TINY / name, recipes[name])
+    if elsewhere:
+        transformers5.run(__file__, *elsewhere)
 
 
 if __name__ == "__main__":

@@ -74,6 +74,7 @@ ROBERTA = Architecture(
     _OFFSET_POSITIONS | {"type_vocab_size": 1},
     vocabularies.byte_level_with_markers,
 )
+XLM_ROBERTA = Architecture("XLMRobertaModel", ROBERTA.options, ROBERTA.tokenizer)
 MPNET = Architecture("MPNetModel", _OFFSET_POSITIONS, vocabularies.byte_level_with_markers)
 T5_ENCODER = Architecture(
     "T5EncoderModel",
@@ -99,3 +100,50 @@ LLAMA = Architecture(
     _LAYERS | _TEXT | _END_OF_TEXT | {"num_attention_heads": 4, "num_key_value_heads": 2},
     vocabularies.byte_level,
 )
+
+
+def _encoder(model_class: str, **options: Any) -> Architecture:
+    return Architecture(model_class, _LAYERS | _TEXT | options, vocabularies.word_piece)
+
+
+def _decoder(model_class: str, **options: Any) -> Architecture:
+    options = _LAYERS | _TEXT | _END_OF_TEXT | {"pad_token_id": 0} | options
+    return Architecture(model_class, options, vocabularies.byte_level)
+
+
+_GROUPED = {"num_attention_heads": 4, "num_key_value_heads": 2}
+# Windows are shorter than the test inputs, so that they hide keys.
+MODERNBERT = _encoder(
+    "ModernBertModel",
+    local_attention=4,
+    global_attn_every_n_layers=2,
+    pad_token_id=0,
+    reference_compile=False,
+)
+GEMMA2 = _decoder(
+    "Gemma2ForCausalLM",
+    **_GROUPED,
+    head_dim=8,
+    sliding_window=4,
+    query_pre_attn_scalar=8,
+    attn_logit_softcapping=3.0,
+    tie_word_embeddings=False,
+)
+BLOOM = _decoder("BloomForCausalLM", num_attention_heads=4, tie_word_embeddings=False)
+DEBERTA = _encoder(
+    "DebertaV2Model",
+    relative_attention=True,
+    pos_att_type=["p2c", "c2p"],
+    position_buckets=8,
+    position_biased_input=False,
+    norm_rel_ebd="layer_norm",
+    share_att_key=True,
+)
+GPT_NEOX = _decoder("GPTNeoXForCausalLM")
+DINOV2 = Architecture("Dinov2Model", _LAYERS | {"image_size": 12, "patch_size": 4}, None)
+ALBERT = _encoder("AlbertModel", embedding_size=16)
+OPT = _decoder("OPTForCausalLM", ffn_dim=40, word_embed_proj_dim=32)
+MISTRAL = _decoder("MistralForCausalLM", **_GROUPED, sliding_window=4)
+PHI = _decoder("PhiForCausalLM")
+CLIP_TEXT = _encoder("CLIPTextModel", bos_token_id=2, eos_token_id=3, pad_token_id=0)
+QWEN2 = _decoder("Qwen2ForCausalLM", **_GROUPED)

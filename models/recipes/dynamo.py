@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+import onnx
 import torch
 
 from . import references
-from .architectures import POSITIONS, Architecture
+from .architectures import Architecture
 
 
 class Flat(torch.nn.Module):
@@ -22,25 +23,25 @@ class Flat(torch.nn.Module):
         return tuple(references.forward(self.model, inputs).values())
 
 
-def export(
-    folder: Path,
-    architecture: Architecture,
-    opset: int,
-    attention: str = "sdpa",
-    position_ids: bool = True,
-) -> None:
-    model = architecture.build(attention)
+def free_axes(model: Any, position_ids: bool) -> dict[str, dict[int, Any]]:
     batch = torch.export.Dim("batch")
-    tokens = {0: batch, 1: torch.export.Dim("sequence", max=POSITIONS)}
-    if model.can_generate():
-        past = {0: batch, 2: torch.export.Dim("past", max=POSITIONS)}
-        total = {0: batch, 1: torch.export.Dim.DYNAMIC}
-        axes = {"input_ids": tokens, "attention_mask": total}
-        if position_ids:
-            axes["position_ids"] = tokens
-        axes |= dict.fromkeys(references.past_names(model.config), past)
-    else:
-        axes = dict.fromkeys(["input_ids", "attention_mask", "token_type_ids"], tokens)
+    if model.main_input_name == "pixel_values":
+        return {"pixel_values": {0: batch}}
+    longest = getattr(model.config, "max_position_embeddings", None)
+    tokens = {0: batch, 1: torch.export.Dim("sequence", max=longest)}
+    axes = dict.fromkeys(["input_ids", "attention_mask"], tokens)
+    if not model.can_generate():
+        has_types = getattr(model.config, "type_vocab_size", 0) > 1
+        return axes | ({"token_type_ids": tokens} if has_types else {})
+    axes["attention_mask"] = {0: batch, 1: torch.export.Dim.DYNAMIC}
+    if position_ids:
+        axes["position_ids"] = tokens
+    past = {0: batch, 2: torch.export.Dim("past", max=longest)}
+    return axes | dict.fromkeys(references.past_names(model.config), past)
+
+
+def trace(model: Any, opset: int, position_ids: bool = True) -> onnx.ModelProto:
+    axes = free_axes(model, position_ids)
     names = list(axes)
     # The last set has no size of 0 or 1, which the exporter would take for a constant.
     inputs = references.input_sets(model.config, names)[-1]
@@ -55,4 +56,15 @@ def export(
         dynamo=True,
         verbose=False,
     )
-    references.save(folder, program.model_proto, architecture, model)
+    return program.model_proto
+
+
+def export(
+    folder: Path,
+    architecture: Architecture,
+    opset: int,
+    attention: str = "sdpa",
+    position_ids: bool = True,
+) -> None:
+    model = architecture.build(attention)
+    references.save(folder, trace(model, opset, position_ids), architecture, model)

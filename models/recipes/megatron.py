@@ -29,7 +29,7 @@ def seeded_weights(rng: Any) -> Tensors:
 
 
 class LayerBuilder(Builder):
-    def norm(self, x: str, layer: int, output: str = "") -> str:
+    def norm(self, x: str, layer: int | str, output: str = "") -> str:
         weights = (f"norm.{layer}.weight", f"norm.{layer}.bias")
         return self("LayerNormalization", x, *weights, output=output, axis=-1, epsilon=1e-5)
 
@@ -69,16 +69,25 @@ def add_layer(node: LayerBuilder, x: str, layer: int) -> str:
     return node("Add", x, node.linear(node("Reshape", context, [0, 0, HIDDEN]), f"dense.{layer}"))
 
 
-def build_graph(weights: Tensors) -> onnx.ModelProto:
+def builder_with(weights: Tensors) -> LayerBuilder:
     node = LayerBuilder(opset=17)
     for name, value in weights.items():
         node.constant(value, name)
+    return node
+
+
+def declare_past(node: Builder, layer: int) -> None:
+    node.input(f"past_{layer}", [2, "batch", HEADS, "past", HEAD_SIZE])
+    node.output(f"present_{layer}", [2, "batch", HEADS, "total", HEAD_SIZE])
+
+
+def build_graph(weights: Tensors) -> onnx.ModelProto:
+    node = builder_with(weights)
     x = node.input("hidden_states", ["batch", "sequence", HIDDEN])
     node.input("attention_mask", ["batch", 1, MAX_LENGTH, MAX_LENGTH])
     node.output("output", ["batch", "sequence", HIDDEN])
     for layer in range(LAYERS):
-        node.input(f"past_{layer}", [2, "batch", HEADS, "past", HEAD_SIZE])
-        node.output(f"present_{layer}", [2, "batch", HEADS, "total", HEAD_SIZE])
+        declare_past(node, layer)
         x = add_layer(node, x, layer)
     node.norm(x, LAYERS, output="output")
     return node.model()

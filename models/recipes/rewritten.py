@@ -26,17 +26,17 @@ def copy_companions(source: Path, folder: Path, names: tuple[str, ...]) -> None:
             shutil.copy(source / name, folder)
 
 
+def optimise(source: Path, config_folder: Path, target: Path) -> None:
+    config = transformers.AutoConfig.from_pretrained(config_folder)
+    # The optimiser treats RoBERTa as BERT, and does not know it by name.
+    kind = config.model_type.replace("roberta", "bert")
+    sizes = config.num_attention_heads, config.hidden_size
+    optimize_model(str(source), kind, *sizes, opt_level=0).save_model_to_file(str(target))
+
+
 def optimised(folder: Path, source: Path) -> None:
     """The references stay PyTorch's."""
-    config = transformers.AutoConfig.from_pretrained(source)
-    result = optimize_model(
-        str(source / "model.onnx"),
-        config.model_type,
-        config.num_attention_heads,
-        config.hidden_size,
-        opt_level=0,
-    )
-    result.save_model_to_file(str(folder / "model.onnx"))
+    optimise(source / "model.onnx", source, folder / "model.onnx")
     layout.save(folder, onnx.load(folder / "model.onnx"), layout.load_data_sets(source))
     copy_companions(source, folder, ("config.json", "tokenizer.json", "greedy.json"))
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+import torch
 
 from . import layout, references
 from .architectures import BERT_FEATURES, GPT2, POSITIONS, Architecture
@@ -30,8 +31,57 @@ def trace(model: Any, task: str, opset: int | None = None, **options: Any) -> on
         return onnx.load(path)
 
 
-def trace_with_past(model: Any) -> onnx.ModelProto:
-    return trace(model, "text-generation-with-past", use_past_in_inputs=True)
+def trace_with_past(model: Any, opset: int | None = None, **options: Any) -> onnx.ModelProto:
+    return trace(model, "text-generation-with-past", opset, use_past_in_inputs=True, **options)
+
+
+def export(folder: Path, architecture: Architecture, opset: int, attention: str) -> None:
+    """For the task that the model's class does."""
+    model = architecture.build(attention)
+    if model.can_generate():
+        graph = trace_with_past(model, opset)
+    else:
+        heads = {"ImageClassification": "image-classification"}
+        heads |= {"SequenceClassification": "text-classification", "MaskedLM": "fill-mask"}
+        head = architecture.model_class.partition("For")[2]
+        graph = trace(model, heads.get(head, "feature-extraction"), opset)
+    references.save(folder, graph, architecture, model)
+
+
+class Layers(torch.nn.Module):
+    """BERT without its outermost module, whose attributes the export of functions cannot take."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.embeddings, self.encoder = model.embeddings, model.encoder
+
+    def forward(self, ids: torch.Tensor, mask: torch.Tensor, types: torch.Tensor) -> torch.Tensor:
+        bias = (1.0 - mask[:, None, None].float()) * torch.finfo(torch.float32).min
+        return self.encoder(self.embeddings(ids, types), bias)[0]
+
+
+def with_functions(folder: Path) -> None:
+    """Each layer, and the attention inside it, is a call of a local function."""
+    model = BERT_FEATURES.build("eager")
+    layer = model.encoder.layer[0]
+    names = ["input_ids", "attention_mask", "token_type_ids"]
+    example = references.input_sets(model.config, names)[-1]
+    path = folder / "model.onnx"
+    torch.onnx.export(
+        Layers(model).eval(),
+        tuple(map(torch.tensor, example.values())),
+        path,
+        input_names=names,
+        output_names=["last_hidden_state"],
+        dynamic_axes={name: {0: "batch", 1: "sequence"} for name in [*names, "last_hidden_state"]},
+        opset_version=17,
+        dynamo=False,
+        export_modules_as_functions={type(layer), type(layer.attention.self)},
+    )
+    graph = onnx.load(path)
+    # An output that comes from a function loses its name.
+    graph.graph.node[-1].output[0] = graph.graph.output[0].name = "last_hidden_state"
+    references.save(folder, graph, BERT_FEATURES, model)
 
 
 def plain(folder: Path, architecture: Architecture, task: str, attention: str = "sdpa") -> None:
@@ -73,18 +123,21 @@ def sentence_encoder(folder: Path) -> None:
     )
 
 
-def half_precision(folder: Path) -> None:
+def half_precision(folder: Path, architecture: Architecture = BERT_FEATURES) -> None:
     """The references are computed in f32 from the rounded weights."""
-    model = BERT_FEATURES.build("sdpa").half()
-    graph = trace(model, "feature-extraction", float_dtype="fp16")
-    references.save(folder, graph, BERT_FEATURES, model.float())
+    model = architecture.build("sdpa").half()
+    if model.can_generate():
+        graph = trace_with_past(model, float_dtype="fp16")
+    else:
+        graph = trace(model, "feature-extraction", float_dtype="fp16")
+    references.save(folder, graph, architecture, model.float())
 
 
-def merged_decoder(folder: Path) -> None:
+def merged_decoder(folder: Path, architecture: Architecture = GPT2) -> None:
     """An `If` on `use_cache_branch` chooses between a graph without a past and one with."""
     from optimum.onnx import merge_decoders
 
-    model = GPT2.build("sdpa")
+    model = architecture.build("sdpa")
     later = trace_with_past(model)
     inputs = references.input_sets(model.config, layout.input_names(later))
     with tempfile.TemporaryDirectory() as scratch:
@@ -97,4 +150,4 @@ def merged_decoder(folder: Path) -> None:
         for tensors in inputs
     ]
     layout.save(folder, graph, data_sets)
-    references.save_companions(folder, GPT2, model)
+    references.save_companions(folder, architecture, model)
