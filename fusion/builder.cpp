@@ -33,6 +33,20 @@ std::vector<int> axes_in_order(int rank) {
   return axes;
 }
 
+// Cancels the sizes that both have, so that b * t = b * s is learnt as t = s, which has a solution.
+bool require_equal_counts(Facts& facts, const Shape& first, Shape second) {
+  Dim count = 1;
+  for (const Dim& size : first) {
+    const auto twin = std::ranges::find(second, size);
+    if (twin != second.end() && facts.example(size) != 0) {
+      second.erase(twin);
+    } else {
+      count = count * size;
+    }
+  }
+  return facts.require_equal(count, product(second));
+}
+
 }  // namespace
 
 int normalise_axis(int64_t axis, int rank) {
@@ -111,7 +125,7 @@ Value Builder::view(Value source, View view) { return add(ViewOp{std::move(view)
 Value Builder::reshape(Value value, const Shape& shape) {
   const bool sound =
       std::ranges::all_of(shape, [&](const Dim& size) { return facts().at_least(size, 0); });
-  if (!sound || !facts().require_equal(product(shape), value->count())) {
+  if (!sound || !require_equal_counts(facts(), shape, value->shape)) {
     fail("cannot reshape {} to {}", facts().describe(value->shape), facts().describe(shape));
   }
   return view(value, View::dense(shape));

@@ -3,6 +3,7 @@
 
 #include <unordered_set>
 
+#include "fusion/patterns.h"
 #include "fusion/rewriter.h"
 #include "fusion/trace.h"
 #include "ops/movement.h"
@@ -10,10 +11,18 @@
 namespace ingot {
 namespace {
 
+// A past or present of 16 bits is widened or rounded at the graph's edge, which a cache never
+// meets.
+Value without_float_cast(Value value) {
+  const bool converts =
+      applies(value, Function::cast) && is_float(value->type) && is_float(value->inputs[0]->type);
+  return converts ? value->inputs[0] : value;
+}
+
 // Collects the Concats that extend `past` into `present`: one, or two where K and V are stacked.
 bool find_appends(Value past, Value present, std::unordered_set<Value>& appends,
                   const Facts& facts) {
-  const Value joined = without_reshape(present);
+  const Value joined = without_reshape(without_float_cast(present));
   const auto* concat = joined->as<Concat>();
   if (concat == nullptr) return false;
   Dim start;
@@ -22,7 +31,8 @@ bool find_appends(Value past, Value present, std::unordered_set<Value>& appends,
     if (append->as<Concat>() == nullptr || append->inputs.size() != 2) return false;
     const Value earlier = append->inputs[0];
     const Trace source = Trace{earlier, View::dense(earlier->shape)}.through_views(facts);
-    if (source.value != past || source.view.offset != start || !source.view.is_contiguous()) {
+    if (without_float_cast(source.value) != past || source.view.offset != start ||
+        !source.view.is_contiguous()) {
       return false;
     }
     start = start + earlier->count();
