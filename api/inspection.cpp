@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/handles.h"
+#include "engine/token_inputs.h"
 #include "ops/attention.h"
 #include "ops/movement.h"
 #include "runtime/error.h"
@@ -79,12 +80,10 @@ Json describe(const Plan& plan) {
 
 Json describe_text_plan(const TextModel& model) {
   const TokenModel& tokens = *model.tokens();
-  TokenJob job;
-  if (tokens.has_past()) {
-    job = {.output = model.find_output("logits").value_or(0),
-           .readout = Readout::rows,
-           .cached = true};
-  }
+  TokenJob job{.output = model.find_output("logits").value_or(0), .cached = true};
+  // A model without a past that can have no cache is most likely an encoder, which needs none.
+  job.cached = has_past(model.model().source()) || !tokens.plan(job)->cache_refusal;
+  if (job.cached) job.readout = Readout::rows;
   Json result = {{"output", model.model().outputs().at(job.output).name}};
   std::shared_ptr<const TokenPlan> plan = tokens.plan(job);
   if (plan->cache_refusal) {

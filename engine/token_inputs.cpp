@@ -19,6 +19,10 @@ bool takes_tokens(const OnnxModel& model) {
   return std::ranges::count(model.inputs(), Role::ids, role_of) > 0;
 }
 
+bool has_past(const OnnxModel& model) {
+  return std::ranges::count(model.inputs(), Role::past, role_of) > 0;
+}
+
 std::vector<size_t> present_outputs(const OnnxModel& model) {
   std::vector<size_t> presents;
   for (size_t i = 0; i < model.outputs().size(); ++i) {

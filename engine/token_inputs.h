@@ -12,6 +12,7 @@ enum class Role { ids, mask, type_ids, positions, past, use_cache, other };
 
 Role role_of(const Port& input);
 bool takes_tokens(const OnnxModel& model);
+bool has_past(const OnnxModel& model);
 // The outputs that feed the inputs whose role is `past`, in the same order.
 std::vector<size_t> present_outputs(const OnnxModel& model);
 

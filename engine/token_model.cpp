@@ -44,10 +44,6 @@ TokenModel::TokenModel(std::shared_ptr<const Model> model, std::vector<int32_t> 
   }
 }
 
-bool TokenModel::has_past() const {
-  return std::ranges::count(model_->inputs(), Role::past, role_of) > 0;
-}
-
 std::shared_ptr<const TokenPlan> TokenModel::plan(const TokenJob& job) const {
   return plans_.find([&](const TokenPlan& plan) { return plan.ordinary && plan.job == job; },
                      [&] { return make_plan(job, nullptr); });

@@ -18,7 +18,6 @@ class TokenModel {
   explicit TokenModel(std::shared_ptr<const Model> model, std::vector<int32_t> empty_text = {});
 
   const std::shared_ptr<const Model>& model() const { return model_; }
-  bool has_past() const;
 
   std::shared_ptr<const TokenPlan> plan(const TokenJob& job) const;  // for ordinary sizes
   std::shared_ptr<const TokenPlan> plan(const TokenJob& job, const TokenPlan::Sizes& sizes) const;

@@ -3,6 +3,7 @@
 
 #include "engine/token_inputs.h"
 #include "fusion/cache.h"
+#include "fusion/causal_cache.h"
 #include "fusion/patterns.h"
 #include "fusion/select_rows.h"
 #include "runtime/error.h"
@@ -130,19 +131,23 @@ std::unique_ptr<TokenPlan> plan_for_tokens(const OnnxModel& model, const TokenJo
     }
     Graph& graph = builder.graph();
     const Symbols symbols = symbols_of(graph.facts, job);
+    const bool feeds_past = job.cached && has_past(model);
     Values pasts;
-    const Values outputs = model.lower(builder, make_inputs(builder, model, job, symbols, pasts));
+    const Symbols lowered{symbols.length, feeds_past ? symbols.past : 0, symbols.rows};
+    const Values outputs = model.lower(builder, make_inputs(builder, model, job, lowered, pasts));
     graph.outputs = {outputs.at(job.output)};
-    if (job.cached) {
+    if (feeds_past) {
       for (const size_t present : present_outputs(model)) graph.outputs.push_back(outputs[present]);
     }
     if (fusion) plan->unfused = fuse(graph);
-    if (job.cached) {
-      const bool paired = !pasts.empty() && graph.outputs.size() == pasts.size() + 1;
+    if (feeds_past) {
+      const bool paired = graph.outputs.size() == pasts.size() + 1;
       plan->cache_refusal =
           paired ? keep_cache_as_state(graph, pasts) : "there is not one present for each past";
-      if (plan->cache_refusal) return;
+    } else if (job.cached) {
+      plan->cache_refusal = add_causal_cache(graph, symbols.length, symbols.past);
     }
+    if (plan->cache_refusal) return;
     graph.outputs[0] = read_out(builder, model.outputs()[job.output], job.readout, symbols);
   });
   return plan;

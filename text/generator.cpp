@@ -2,6 +2,7 @@
 #include "text/generator.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "runtime/error.h"
 #include "text/settings.h"
@@ -34,12 +35,26 @@ Generator::Generator(std::shared_ptr<const TextModel> model)
 // Where there can be no cache, each step runs the whole sequence again.
 TokenJob Generator::job_for(const SamplingOptions& sampling) const {
   TokenJob job{logits_, sampling.is_greedy() ? Readout::best_ids : Readout::rows, true};
-  job.cached = model_->tokens()->has_past() && !model_->tokens()->plan(job)->cache_refusal;
+  job.cached = !model_->tokens()->plan(job)->cache_refusal;
   return job;
 }
 
 int64_t Generator::vocabulary_size() const {
   return model_->tokens()->vocabulary_size(job_for({})).value_or(0);
+}
+
+std::span<const float> Generator::logits(std::span<const int32_t> ids) {
+  if (ids.empty() || std::ssize(ids) > limits_.positions) {
+    fail("expected from 1 to {} tokens, found {}", limits_.positions, ids.size());
+  }
+  std::vector<int64_t> rows(ids.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  std::vector<int32_t> pages;
+  pages_.release_all();
+  pages_.extend(pages, std::ssize(ids));
+  const TokenRequest request{.ids = ids, .rows = rows, .pages = pages};
+  session_.run(job_for({.temperature = 1}), {&request, 1});
+  return session_.numbers(0);
 }
 
 void Generator::generate(std::span<const std::string_view> prompts, const GenerateOptions& options,

@@ -98,8 +98,14 @@ TEST(Session, ThreadsShareAModel) {
   for (size_t i = 0; i < results.size(); ++i) EXPECT_EQ(results[i], run(i));
 }
 
+TEST(TokenModel, AnEncoderGetsNoCache) {
+  for (const char* name : {"bert", "roberta", "t5-encoder"}) {
+    EXPECT_NE(TokenModel(load_tiny(name)).plan({.cached = true})->cache_refusal, std::nullopt);
+  }
+}
+
 TEST(TokenSession, APromptInPartsGivesTheLogitsOfTheWhole) {
-  for (const char* name : {"gpt2", "llama", "gpt2-merged", "llama-dynamo23"}) {
+  for (const char* name : {"gpt2", "llama", "gpt2-merged", "gpt2-no-past", "llama-dynamo23"}) {
     TokenSession session(std::make_shared<TokenModel>(load_tiny(name)));
     std::vector<int32_t> ids(40);
     std::iota(ids.begin(), ids.end(), 11);
