@@ -1,6 +1,8 @@
 // The C interface to generators.
 #include "text/generator.h"
 
+#include <algorithm>
+
 #include "api/boundary.h"
 #include "api/handles.h"
 
@@ -93,6 +95,18 @@ ingot_status ingot_generator_generate_tokens(ingot_generator* generator,
                                              ingot_generation_callback* callback, void* context) {
   return generate(&Generator::generate_tokens, generator, prompts, count, options, callback,
                   context);
+}
+
+ingot_status ingot_generator_logits(ingot_generator* generator, ingot_token_ids ids,
+                                    ingot_tensor** logits) {
+  return guarded([&] {
+    required(logits, "logits");
+    const auto values = required(generator, "generator")->generator.logits(view_of(ids));
+    const auto rows = static_cast<int64_t>(ids.size);
+    Tensor tensor = Tensor::zeros(DType::f32, {rows, std::ssize(values) / rows});
+    std::ranges::copy(values, tensor.as<float>());
+    *logits = give_tensor(std::move(tensor));
+  });
 }
 
 ingot_profiler* ingot_generator_profiler(ingot_generator* generator) {

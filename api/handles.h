@@ -19,6 +19,10 @@ inline const Tensor* tensor_of(const ingot_tensor* handle) {
 inline const ingot_tensor* handle_of(const Tensor* tensor) {
   return reinterpret_cast<const ingot_tensor*>(tensor);
 }
+// For ingot_tensor_free.
+inline ingot_tensor* give_tensor(Tensor tensor) {
+  return reinterpret_cast<ingot_tensor*>(new Tensor(std::move(tensor)));
+}
 
 // Ports as C sees them. They point into the model.
 class PortList {

@@ -22,7 +22,7 @@ std::vector<int64_t> checked_shape(const int64_t* shape, size_t rank) {
 
 void give(Tensor tensor, ingot_tensor** result) {
   required(result, "tensor");
-  *result = reinterpret_cast<ingot_tensor*>(new Tensor(std::move(tensor)));
+  *result = give_tensor(std::move(tensor));
 }
 
 template <class Wide>

@@ -29,6 +29,8 @@ class Generator {
                 const GenerationCallback& callback);
   void generate_tokens(std::span<const std::span<const int32_t>> prompts,
                        const GenerateOptions& options, const GenerationCallback& callback);
+  // A row for each position, by the arithmetic that generates. Valid until the next call.
+  std::span<const float> logits(std::span<const int32_t> ids);
 
   int64_t vocabulary_size() const;  // 0 if the graph does not say
   Executor& executor() { return session_.executor(); }

@@ -124,6 +124,21 @@ TEST(Generators, ACallbacksExceptionReachesTheCaller) {
   EXPECT_EQ(generator.generate("the mill", options), before);
 }
 
+TEST(Generators, LogitsAreTheGraphs) {
+  const Model model = load("gpt2");
+  const std::vector<int64_t> ids = {40, 150, 7}, mask = {1, 1, 1}, positions = {0, 1, 2};
+  NamedTensors inputs{{"input_ids", Tensor::borrow({1, 3}, ids.data())},
+                      {"attention_mask", Tensor::borrow({1, 3}, mask.data())},
+                      {"position_ids", Tensor::borrow({1, 3}, positions.data())}};
+  for (const Port& port : model.inputs()) {
+    inputs.try_emplace(port.name, Tensor::zeros(Type::float32, {1, 2, 0, 16}));
+  }
+  const Tensor logits = Generator(model).logits({40, 150, 7});
+  EXPECT_THAT(logits.shape(), ElementsAre(3, 300));
+  EXPECT_THAT(values_of(logits),
+              Pointwise(FloatNear(1e-4), values_of(Session(model).run(inputs)[0])));
+}
+
 TEST(Errors, EachThreadHasItsOwnLastMessage) {
   EXPECT_THROW(Model("first.onnx"), Error);
   std::jthread([] { EXPECT_THROW(Model("second.onnx"), Error); }).join();

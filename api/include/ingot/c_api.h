@@ -317,6 +317,9 @@ INGOT_API ingot_status ingot_generator_generate_tokens(ingot_generator* generato
                                                        const ingot_generate_options* options,
                                                        ingot_generation_callback* callback,
                                                        void* context);
+/* Gives float32 [ids.size, vocabulary], by the arithmetic that generates. */
+INGOT_API ingot_status ingot_generator_logits(ingot_generator* generator, ingot_token_ids ids,
+                                              ingot_tensor** logits);
 
 /* Profilers: the time that each node takes */
 

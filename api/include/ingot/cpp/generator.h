@@ -69,6 +69,11 @@ class Generator {
     return call<ingot_token_ids>(ingot_generator_generate_tokens, prompts, options, callback);
   }
 
+  // float32 [positions, vocabulary], by the arithmetic that generates.
+  Tensor logits(const TokenIds& ids) {
+    return Tensor::make(ingot_generator_logits, handle_.get(), detail::view(ids));
+  }
+
   // 0 if the graph does not say.
   size_t vocabulary_size() const { return ingot_generator_vocabulary_size(handle_.get()); }
   Profiler profiler() { return Profiler(ingot_generator_profiler(handle_.get())); }

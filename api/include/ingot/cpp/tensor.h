@@ -108,6 +108,7 @@ class Tensor {
   }
 
  private:
+  friend class Generator;
   friend class Session;
 
   template <class Create, class... Arguments>
