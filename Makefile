@@ -13,7 +13,7 @@ NODE_TESTS ?=
 PYTEST := python -m pytest -q --build-dir $(BUILD) $(if $(TEXT_DIR),--text-dir $(TEXT_DIR))
 SOURCES = $(shell git ls-files '*.c' '*.cpp' '*.h' '*.cu' '*.cuh')
 
-.PHONY: archive build configure demo test test-full test-native test-sanitized lint format
+.PHONY: archive bench build configure demo test test-full test-native test-sanitized lint format
 
 build: configure
 	cmake --build $(BUILD) -j $(JOBS) $(if $(TARGET),--target $(TARGET))
@@ -24,6 +24,20 @@ demo: build
 	$(BUILD)/bin/run-model fill-mask models/exported/bert-base-uncased \
 		"The capital of France is [MASK]."
 	$(BUILD)/bin/run-model generate models/exported/gpt2 "The old lighthouse keeper" --max-tokens 40
+
+# PEERS names further peers, or is `all`. See apps/benchmarks/README.md.
+bench: TARGET = ingot
+bench: build $(if $(PEERS),.env/peers/installed)
+	python apps/benchmarks/compare.py --build-dir $(BUILD) $(if $(TEXT_DIR),--text-dir $(TEXT_DIR)) \
+		$(if $(PEERS),--peers $(PEERS) --peer-python .env/peers/bin/python) $(BENCH_OPTIONS)
+
+# optimum-intel would replace transformers, and OpenVINO works without its telemetry.
+.env/peers/installed: apps/benchmarks/peer_requirements.txt | .env/installed
+	$(ENV)/bin/python -m venv --system-site-packages .env/peers
+	.env/peers/bin/pip install --quiet --requirement $<
+	.env/peers/bin/pip install --quiet --no-deps optimum-intel==1.27.0
+	.env/peers/bin/pip uninstall --quiet --yes openvino-telemetry
+	touch $@
 
 test: test-native
 	$(PYTEST) -m "not slow"

@@ -1,0 +1,111 @@
+"""Errors against f32, and the tables of figures and ratios."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from engines import Floats
+from worker import Figures
+
+REFERENCE = "ort-f32"
+Table = list[list[str]]
+
+
+@dataclass(frozen=True)
+class Column:
+    key: str
+    title: str
+    format: str
+    more_is_better: bool = False
+
+
+START_AND_MEMORY = [Column("first", "first result, ms", ".0f"), Column("peak", "peak MiB", ".0f")]
+ENCODER_COLUMNS = [
+    Column("query", "query, ms", ".2f"),
+    Column("128", "1x128, ms", ".1f"),
+    Column("512", "1x512, ms", ".1f"),
+    Column("padded", "padded, tokens/s", ".0f", True),
+    Column("corpus", "corpus, tokens/s", ".0f", True),
+    *START_AND_MEMORY,
+]
+DECODER_COLUMNS = [
+    Column("prompt", "512-token prompt, ms", ".0f"),
+    Column("after 32", "after 32, tokens/s", ".1f", True),
+    Column("after 896", "after 896, tokens/s", ".1f", True),
+    Column("batch", "batch of 8, tokens/s", ".0f", True),
+    *START_AND_MEMORY,
+]
+# What each level promises: 1 - cosine, mean and worst, and the mean KL divergence.
+PROMISES = {
+    "ingot-high": {"mean": 1e-5, "worst": 1e-4, "kl": 2e-4},
+    "ingot-fast": {"mean": 1e-3, "worst": 5e-3, "kl": 5e-3},
+}
+
+
+def cosine_errors(vectors: Floats, reference: Floats) -> Figures:
+    ours, theirs = vectors.astype(np.float64), reference.astype(np.float64)
+    norms = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
+    errors = 1 - (ours * theirs).sum(axis=1) / norms
+    return {"mean": float(errors.mean()), "worst": float(errors.max())}
+
+
+def kl_divergence(logits: Floats, reference: Floats) -> Figures:
+    def at(position: int) -> float:
+        pair = np.array([logits[position], reference[position]], np.float64)
+        pair -= pair.max(axis=1, keepdims=True)
+        ours, theirs = pair - np.log(np.exp(pair).sum(axis=1, keepdims=True))
+        return float(np.exp(theirs) @ (theirs - ours))
+
+    return {"kl": float(np.mean([at(position) for position in range(len(logits))]))}
+
+
+def is_rival(mode: str, figures: Figures, level: str) -> bool:
+    """A near miss counts, so that it cannot flatter Ingot."""
+    if mode.endswith("f32"):
+        return True
+    limits = PROMISES.get(level, {})
+    return bool(limits) and all(figures.get(key, 0) <= 2 * most for key, most in limits.items())
+
+
+def ratios(ours: Figures, peers: list[Figures], columns: list[Column]) -> list[str]:
+    def ratio(column: Column) -> float:
+        theirs = [peer[column.key] for peer in peers]
+        if column.more_is_better:
+            return ours[column.key] / max(theirs)
+        return min(theirs) / ours[column.key]
+
+    return [f"{ratio(column):.2f}x" for column in columns]
+
+
+def make_table(model: str, is_decoder: bool, results: dict[str, Figures]) -> Table:
+    columns = DECODER_COLUMNS if is_decoder else ENCODER_COLUMNS
+    error_title = "KL" if is_decoder else "cosine, mean / worst"
+    table = [[model, *(column.title for column in columns), error_title]]
+    for mode, each in results.items():
+        error = (
+            f"{each['kl']:.2g}"
+            if is_decoder
+            else f"{1 - each['mean']:.6f} / {1 - each['worst']:.6f}"
+        )
+        table.append([mode, *(format(each[c.key], c.format) for c in columns), error])
+    levels = [mode for mode in results if mode.startswith("ingot")]
+    peers = {mode: each for mode, each in results.items() if mode not in levels}
+    for level in levels:
+        gains = ratios(results[level], [results[REFERENCE]], columns)
+        table.append([f"{level} against {REFERENCE}", *gains, ""])
+    for level in levels if len(peers) > 1 else []:
+        rivals = [each for mode, each in peers.items() if is_rival(mode, each, level)]
+        table.append(
+            [f"{level} against its best rival", *ratios(results[level], rivals, columns), ""]
+        )
+    return table
+
+
+def as_markdown(table: Table) -> str:
+    """Padded, so that it reads in a terminal too."""
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
+    lines = []
+    for name, *cells in [table[0], rule, *table[1:]]:
+        padded = (cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True))
+        lines.append(f"| {name.ljust(widths[0])} | {' | '.join(padded)} |\n")
+    return "".join(lines)
