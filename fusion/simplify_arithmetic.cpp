@@ -1,14 +1,23 @@
 // Keeps arithmetic on coordinates affine, drops identities, and broadcasts as late as possible.
 #include <algorithm>
+#include <cmath>
 
 #include "fusion/affine.h"
 #include "fusion/known_values.h"
+#include "fusion/patterns.h"
 #include "fusion/simplify.h"
 #include "ops/generators.h"
 #include "ops/movement.h"
 
 namespace ingot {
 namespace {
+
+// Whether the value is an integer, or a choice between two finite numbers as a mask is.
+bool is_finite(Value value) {
+  if (!is_float(value->type)) return true;
+  const auto finite = [](Value x) { return std::isfinite(uniform_number(x).value_or(NAN)); };
+  return applies(value, Function::where) && finite(value->inputs[1]) && finite(value->inputs[2]);
+}
 
 // The operand that the result equals, if the others' values decide that.
 Value deciding_operand(const Node& node, Function function) {
@@ -31,7 +40,7 @@ Value deciding_operand(const Node& node, Function function) {
         function == Function::multiply ||
         (side == 1 && (function == Function::divide || function == Function::power));
     if ((adds && *number == 0) || (scales && *number == 1)) return other;
-    if (function == Function::multiply && *number == 0 && !is_float(node.type)) return x[side];
+    if (function == Function::multiply && *number == 0 && is_finite(other)) return x[side];
   }
   return nullptr;
 }
@@ -85,6 +94,22 @@ Value simplify_coordinates(Builder& builder, const Node& node, Function function
   }
 }
 
+// A window on both sides, |key - query| <= w, becomes two affine tests, which give a band.
+Value compare_distance(Builder& builder, const Node& node, Function function) {
+  if (function != Function::less && function != Function::less_or_equal) return nullptr;
+  for (const size_t side : {0, 1}) {
+    const Value distance = node.inputs[side];
+    if (!applies(distance, Function::abs) || distance->inputs[0]->as<Range>() == nullptr) continue;
+    Values ahead = node.inputs;
+    Values behind = node.inputs;
+    ahead[side] = distance->inputs[0];
+    behind[side] = builder.apply(Function::negate, {ahead[side]});
+    return builder.apply(side == 0 ? Function::logical_and : Function::logical_or,
+                         {builder.apply(function, ahead), builder.apply(function, behind)});
+  }
+  return nullptr;
+}
+
 Value without_broadcast(Builder& builder, Value value) {
   if (const auto* op = value->as<ViewOp>()) {
     const View smaller = op->view.without_broadcast();
@@ -101,6 +126,7 @@ Value simplify_elementwise(Builder& builder, const Node& node, Function function
     return builder.expand(operand, node.shape);
   }
   if (const Value affine = simplify_coordinates(builder, node, function)) return affine;
+  if (const Value window = compare_distance(builder, node, function)) return window;
   const Value first = node.inputs[0];
   const auto* earlier = first->as<Elementwise>();
   if (function == Function::cast && earlier != nullptr && earlier->function == Function::cast &&

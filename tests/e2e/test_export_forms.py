@@ -6,7 +6,8 @@ import pytest
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from recipes.builder import Builder
 
-from .oracles import TINY, normal
+from .oracles import LOWEST, TINY, normal
+from .test_masks import qkv, qkv_graph
 
 
 def test_a_reshape_shows_that_two_sizes_are_equal(graphs):
@@ -40,3 +41,48 @@ def test_an_fp16_decoder_has_a_cache(run_model, tiny_copy, name):
 
 def test_a_decoder_with_stacked_pasts_has_a_cache(run_model):
     assert run_model.json("inspect", TINY / "megatron-gpt2", "--json")["text"]["cached"]
+
+
+def attention_with(make_bias):
+    """`make_bias` gets the queries' and the keys' positions, both counted from the first key."""
+    node = qkv_graph()
+    queries, keys = (node("Gather", node("Shape", name), 2) for name in "qk")
+    rows = node("Unsqueeze", node("Range", node("Sub", keys, queries), keys, 1), [1])
+    bias = make_bias(node, rows, node("Range", 0, keys, 1))
+    scores = node("Add", node("MatMul", "q", node("Transpose", "k", perm=[0, 1, 3, 2])), bias)
+    node("MatMul", node("Softmax", scores, axis=-1), "v", output="y")
+    return node.model()
+
+
+def assert_only_a_band(graphs, model):
+    assert graphs.operators(model).keys() <= {"Attention", "View"}
+    for queries, keys in [(9, 9), (3, 70), (1, 2)]:
+        graphs.agrees(model, qkv(queries, keys))
+
+
+@pytest.mark.parametrize("test", ["Less", "LessOrEqual", "Greater", "GreaterOrEqual"])
+def test_a_window_on_both_sides_is_a_band(graphs, test):
+    def bias(node, rows, columns):
+        branches = (0.0, LOWEST) if test.startswith("Less") else (LOWEST, 0.0)
+        return node("Where", node(test, node("Abs", node("Sub", rows, columns)), 2), *branches)
+
+    assert_only_a_band(graphs, attention_with(bias))
+
+
+def test_a_triangle_times_a_causal_test_is_a_band(graphs):
+    """The triangle ignores the past, so it is too large, and the product trims it."""
+
+    def bias(node, rows, columns):
+        later = node("Cast", node("Greater", columns, rows), to=onnx.TensorProto.FLOAT)
+        everywhere = node("Expand", LOWEST, node("Shape", later))
+        return node("Mul", node("Trilu", everywhere, 1), later)
+
+    assert_only_a_band(graphs, attention_with(bias))
+
+
+def test_infinity_times_zero_stays_nan(graphs):
+    node = Builder()
+    choice = node("Where", node.input("c", [2], bool), np.inf, 1.0)
+    node("Mul", choice, 0.0, output=node.output("y", [2]))
+    result = graphs.run(node.model(), {"c": np.array([True, False])})
+    np.testing.assert_array_equal(result["y"], [np.nan, 0])
