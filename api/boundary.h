@@ -66,6 +66,7 @@ std::span<const View> view_each(const Item* items, size_t count, const char* arg
   return views;
 }
 
+inline ingot_text lend_text(std::string_view text) { return {text.begin(), text.size()}; }
 // A copy for ingot_text_free.
 ingot_text give_text(std::string_view text);
 

@@ -46,9 +46,8 @@ ingot_status generate(Method method, ingot_generator* handle, const Prompt* prom
     required(callback, "callback");
     bool going = true;
     const auto relay = [&](const GenerationEvent& event) {
-      const ingot_generation_event passed{event.prompt,
-                                          event.token.value_or(-1),
-                                          {event.text.data(), event.text.size()},
+      const ingot_generation_event passed{event.prompt, event.token.value_or(-1),
+                                          lend_text(event.text),
                                           static_cast<ingot_finish>(event.finish)};
       return going = callback(context, &passed);
     };

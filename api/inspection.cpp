@@ -54,7 +54,11 @@ Json describe(const Plan& plan, Value node) {
                  {"inputs", inputs},
                  {"type", name_of(node->type)},
                  {"shape", to_string(node->shape, plan.graph.facts.names())}};
-  if (!node->op) return result;
+  if (!node->op) {
+    Json& sizes = result["sizes"] = Json::array();
+    for (const Dim& size : node->shape) sizes.push_back(size.to_string(plan.graph.facts.names()));
+    return result;
+  }
   result["attributes"] = node->op->attributes();
   result["kernel"] = plan.program->kernel_of(node);
   if (const auto* attention = node->as<Attention>()) result["attention"] = describe(*attention);

@@ -31,8 +31,7 @@ ingot_status ingot_mask_filler_fill(ingot_mask_filler* filler, ingot_text text, 
     self.candidates.clear();
     for (size_t mask = 0; mask < self.masks.size(); ++mask) {
       for (const MaskCandidate& each : self.masks[mask]) {
-        self.candidates.push_back(
-            {mask, each.id, {each.token.data(), each.token.size()}, each.probability});
+        self.candidates.push_back({mask, each.id, lend_text(each.token), each.probability});
       }
     }
     *candidates = self.candidates.data();

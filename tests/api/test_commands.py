@@ -159,6 +159,19 @@ def test_bench_counts_tokens(run_model, tmp_path, name, options, job, tokens):
         assert report["decode_tokens_per_second"] * decoding_ms == pytest.approx(6e3, 0.01)
 
 
+@pytest.mark.parametrize(
+    ("name", "port", "shape"),
+    [
+        ("vit", "pixel_values", [2, 3, 12, 12]),
+        ("gpt2", "attention_mask", [2, 5]),
+        ("megatron", "past_0", [2, 2, 3, 0, 8]),
+    ],
+)
+def test_bench_makes_tensors_that_the_graph_takes(run_model, name, port, shape):
+    options = ["--tensors", "--batch", 2, "--length", 5, "--runs", 1, "--json"]
+    assert run_model.json("bench", TINY / name, *options)["inputs"][port] == shape
+
+
 def test_bench_profiles_each_step(run_model, tmp_path):
     options = ["--new-tokens", 3, "--runs", 1, "--profile", "--trace", tmp_path / "trace.json"]
     profile = run_model.json("bench", GPT2, *options, "--json")["profile"]

@@ -2,9 +2,12 @@
 #include "commands/workload.h"
 
 #include <algorithm>
+#include <charconv>
 #include <numeric>
 #include <random>
 #include <span>
+
+#include <nlohmann/json.hpp>
 
 #include "io/console.h"
 #include "io/tensor_files.h"
@@ -97,15 +100,33 @@ class Generation final : public Workload {
   std::vector<TokenIds> prompts_;
 };
 
-// A free first axis is the batch, and other free axes are the length.
-Shape synthetic_shape(const Port& port, const BenchArguments& arguments) {
-  if (!port.shape) fail("input \"{}\" declares no shape; give it with -i", port.name);
-  Shape shape = *port.shape;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] >= 0) continue;
-    shape[axis] = axis == 0 ? arguments.batch : arguments.length.value_or(kDefaultLength);
+// A size is a sum of numbers and of free sizes, whose names say what they count.
+int64_t synthetic_size(std::string_view size, bool is_first_axis, const BenchArguments& arguments) {
+  constexpr std::string_view kPlus = " + ";
+  if (const size_t plus = size.find(kPlus); plus != std::string_view::npos) {
+    return synthetic_size(size.substr(0, plus), is_first_axis, arguments) +
+           synthetic_size(size.substr(plus + kPlus.size()), false, arguments);
   }
-  return shape;
+  int32_t number = 0;
+  if (std::from_chars(size.begin(), size.end(), number).ptr == size.end()) return number;
+  const auto mentions = [&](const char* word) { return size.find(word) != std::string_view::npos; };
+  if (mentions("past")) return 0;
+  const bool is_batch = mentions("batch") || (is_first_axis && !mentions("seq"));
+  return is_batch ? arguments.batch : arguments.length.value_or(kDefaultLength);
+}
+
+// Files declare sizes as free that their graphs fix, so the plan's sizes are used.
+std::map<std::string, Shape> synthetic_shapes(const Model& model, const BenchArguments& arguments) {
+  std::map<std::string, Shape> shapes;
+  const nlohmann::json plan = nlohmann::json::parse(model.inspect());
+  for (const nlohmann::json& node : plan["nodes"]) {
+    if (!node.contains("sizes")) continue;
+    Shape& shape = shapes[node["name"]];
+    for (const nlohmann::json& size : node["sizes"]) {
+      shape.push_back(synthetic_size(size.get<std::string>(), shape.empty(), arguments));
+    }
+  }
+  return shapes;
 }
 
 // Integers are ones, which suit both an index and a mask.
@@ -126,10 +147,13 @@ class TensorRun final : public Workload {
     }
     job = "run";
     std::mt19937 random;
+    std::map<std::string, Shape> shapes;
     for (const Port& port : model.inputs()) {
       if (!inputs_.contains(port.name)) {
         if (port.has_default) continue;
-        inputs_[port.name] = synthetic_tensor(port.type, synthetic_shape(port, arguments), random);
+        if (shapes.empty()) shapes = synthetic_shapes(model, arguments);
+        if (!shapes.contains(port.name)) fail("input \"{}\" needs a value; use -i", port.name);
+        inputs_[port.name] = synthetic_tensor(port.type, shapes[port.name], random);
       }
       const Shape shape = inputs_[port.name].shape();
       input_shapes.emplace_back(port.name, shape);

@@ -85,7 +85,7 @@ std::string to_string(const ingot::Shape& shape) {
 
 Progress::Progress(size_t total, bool prints_results)
     : total_(total),
-      enabled_(isatty(STDERR_FILENO) != 0 && !(prints_results && isatty(STDOUT_FILENO) != 0)) {}
+      enabled_(isatty(STDERR_FILENO) != 0 && (!prints_results || isatty(STDOUT_FILENO) == 0)) {}
 
 Progress::~Progress() {
   if (shown_) std::fputs(kClearLine, stderr);

@@ -17,8 +17,11 @@ InputFile::InputFile(const std::string& path)
       descriptor_(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY)) {
   if (descriptor_ < 0) fail_with_errno(name_, "open");
   struct stat status{};
-  if (fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode)) {
-    start_offset_ = lseek(descriptor_, 0, SEEK_CUR);
+  if (fstat(descriptor_, &status) != 0) return;
+  if (S_ISREG(status.st_mode)) start_offset_ = lseek(descriptor_, 0, SEEK_CUR);
+  if (S_ISDIR(status.st_mode)) {
+    close(descriptor_);
+    fail("{}: expected a file, found a folder", name_);
   }
 }
 

@@ -67,7 +67,7 @@ OutputFile::~OutputFile() { remove_folder(folder_); }
 
 void OutputFile::append(std::string_view bytes) {
   if (!stream_.is_open()) stream_.open(draft(), std::ios::binary);
-  if (!stream_.write(bytes.data(), std::ssize(bytes))) fail_with_errno(name_, "write");
+  if (!(stream_ << bytes)) fail_with_errno(name_, "write");
 }
 
 void OutputFile::overwrite_start(std::string_view bytes) {
