@@ -30,7 +30,7 @@ std::vector<int64_t> sequence_lengths(const BenchArguments& arguments, int64_t d
 }
 
 std::vector<TokenIds> synthetic_ids(const std::vector<int64_t>& lengths, size_t vocabulary_size) {
-  std::mt19937 random;  // the same in every run
+  std::mt19937 random;  // NOLINT(bugprone-random-generator-seed): the same in every run
   std::uniform_int_distribution<int32_t> any_id(0, std::max<size_t>(vocabulary_size, 2) - 1);
   std::vector<TokenIds> sequences;
   for (const int64_t length : lengths) {
@@ -146,7 +146,7 @@ class TensorRun final : public Workload {
       fail("--lengths and --new-tokens need a model that embeds or generates, and no -i");
     }
     job = "run";
-    std::mt19937 random;
+    std::mt19937 random;  // NOLINT(bugprone-random-generator-seed): the same in every run
     std::map<std::string, Shape> shapes;
     for (const Port& port : model.inputs()) {
       if (!inputs_.contains(port.name)) {
