@@ -13,13 +13,13 @@ namespace {
 
 // Sets the channels' means, and returns their spreads. A tenth of the typical spread is added to
 // each, since a channel that is quiet in the sample need not be so in use.
-std::vector<float> measure(const Rows& rows, std::vector<float>& means) {
+AlignedFloats measure(const Rows& rows, AlignedFloats& means) {
   const MapFloats add = routines().mapper(Function::add);
   const int64_t width = rows.width;
   for (int64_t i = 0; i < rows.count; ++i) add(means.data(), 1, rows[i], 1, means.data(), width);
   for (float& mean : means) mean /= rows.count;
-  std::vector<float> spreads(width);
-  std::vector<float> term(width);
+  AlignedFloats spreads(width);
+  AlignedFloats term(width);
   for (int64_t i = 0; i < rows.count; ++i) {
     routines().mapper(Function::subtract)(rows[i], 1, means.data(), 1, term.data(), width);
     routines().mapper(Function::multiply)(term.data(), 1, term.data(), 1, term.data(), width);
@@ -43,8 +43,8 @@ Balance::Balance(int64_t width) : width_(width) {
 
 Balance::Balance(const Rows& activations, const Rows& weight_columns, float strength)
     : Balance(activations.width) {
-  const std::vector<float> spreads = measure(activations, activations_.means);
-  const std::vector<float> weight_spreads = measure(weight_columns, weights_.means);
+  const AlignedFloats spreads = measure(activations, activations_.means);
+  const AlignedFloats weight_spreads = measure(weight_columns, weights_.means);
   for (int64_t k = 0; k < width_; ++k) {
     const float factor = std::pow(spreads[k] / weight_spreads[k], strength / 2);
     activations_.factors[k] /= factor;

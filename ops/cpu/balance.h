@@ -1,8 +1,7 @@
 // Shares out each channel's range between activations and weights, before both are rounded to i8.
 #pragma once
 
-#include <vector>
-
+#include "ops/cpu/aligned_floats.h"
 #include "ops/cpu/simd/routines.h"
 
 namespace ingot::cpu {
@@ -26,7 +25,7 @@ class Balance {
 
  private:
   struct Side {
-    std::vector<float> means, factors;
+    AlignedFloats means, factors;
   };
   int64_t width_ = 0;
   Side activations_, weights_;

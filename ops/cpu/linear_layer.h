@@ -1,8 +1,6 @@
 // Rows times packed weights, with bias, activation, gate and residual fused. One thread's part.
 #pragma once
 
-#include <vector>
-
 #include "ops/cpu/packed_weights.h"
 #include "ops/matmul.h"
 
@@ -50,7 +48,7 @@ class LinearLayer {
   MatMul op_;
   const PackedWeights& weights_;
   int64_t encoded_stride_;
-  std::vector<float> scales_, biases_;  // of each panel's columns
+  AlignedFloats scales_, biases_;  // of each panel's columns
 };
 
 // Packs a matrix for just one product, in narrow arithmetic.

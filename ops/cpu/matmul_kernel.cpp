@@ -69,6 +69,15 @@ class MatMulKernel final : public Kernel {
       std::fill_n(sums, rows * sizes.columns, 0.0F);
       return;
     }
+    // Tables of angles are made so in every run, and oneDNN would allocate for them.
+    if (sizes.depth == 1) {
+      for (int64_t row = 0; row < rows; ++row) {
+        const float factor = op_.scale * a[row];
+        routines().mapper(Function::multiply)(&factor, 0, b, 1, sums + row * sizes.columns,
+                                              sizes.columns);
+      }
+      return;
+    }
     const NoOtherTeam alone;
     const dnnl_status_t status =
         dnnl_sgemm('N', 'N', rows, sizes.columns, sizes.depth, op_.scale, a, sizes.depth, b,
@@ -100,7 +109,8 @@ Choice choose_matmul(const Request& request) {
   if (node->type != DType::f32) return Choice::none_for(node->type);
   const bool is_empty = node->inputs[0]->shape.back() == 0 || node->shape.back() == 0;
   if (is_linear_layer(node) && !is_empty) return choose_linear(request);
-  return Choice::of("oneDNN f32", MatMulKernel(node));
+  return Choice::of(node->inputs[0]->shape.back() == 1 ? "outer product" : "oneDNN f32",
+                    MatMulKernel(node));
 }
 
 }  // namespace ingot::cpu

@@ -25,12 +25,19 @@ PackedWeights::PackedWeights(const WeightMatrix& matrix, bool gated, Encoding en
       biases(scales.size(), balance.product_of_means()),
       offsets(scales.size()),
       data_(reinterpret_cast<Word*>(pool.take(scales.size() * words * sizeof(Word)))) {
-  const int64_t parts = std::min<int64_t>(panels.count, 4 * threads);
-  parallel_for(threads, parts, [&](int64_t part) {
-    std::vector<float> columns(panels.results_each * column_stride());
-    const Interval own = share_of(panels.count, part, parts);
-    for (int64_t index = own.begin; index < own.end; ++index) pack_panel(matrix, index, columns);
-  });
+  // In rounds, so that little of a large matrix's file is in memory at once.
+  const int64_t rounds =
+      std::min(panels.count, divide_up(matrix.columns() * depth, WeightMatrix::kResidentNumbers));
+  for (int64_t round = 0; round < rounds; ++round) {
+    const Interval all = share_of(panels.count, round, rounds);
+    const int64_t parts = std::min<int64_t>(all.size(), threads);
+    parallel_for(threads, parts, [&](int64_t part) {
+      AlignedFloats columns(panels.results_each * column_stride());
+      const Interval own = share_of(all.size(), part, parts);
+      for (int64_t i = own.begin; i < own.end; ++i) pack_panel(matrix, all.begin + i, columns);
+    });
+    matrix.release();
+  }
 }
 
 // In place.
@@ -39,7 +46,7 @@ void PackedWeights::encode_columns(float* columns, int64_t count, int64_t place)
   if (arithmetic == Arithmetic::i16) {
     routines().encode_i16({columns, count, depth, stride}, columns, stride, &scales[place]);
   } else if (arithmetic == Arithmetic::i8) {
-    std::vector<float> scratch(stride);
+    AlignedFloats scratch(stride);
     for (int64_t i = 0; i < count; ++i) {
       float* column = columns + i * stride;
       const RowTerms terms =
@@ -50,8 +57,7 @@ void PackedWeights::encode_columns(float* columns, int64_t count, int64_t place)
   }
 }
 
-void PackedWeights::pack_panel(const WeightMatrix& matrix, int64_t index,
-                               std::vector<float>& columns) {
+void PackedWeights::pack_panel(const WeightMatrix& matrix, int64_t index, AlignedFloats& columns) {
   const int64_t width = panels.columns;
   panels.for_each_run(index, [&](Interval run, int64_t place) {
     matrix.read_columns(run, columns.data(), column_stride());

@@ -1,8 +1,6 @@
 // A weight matrix in the form that the products read.
 #pragma once
 
-#include <vector>
-
 #include "ops/cpu/balance.h"
 #include "ops/cpu/weight_matrix.h"
 #include "runtime/os/page_buffer.h"
@@ -51,12 +49,12 @@ class PackedWeights {
   Panels panels;
   int64_t depth, words;  // of one column
   // For each panel's columns. An i8 sum is too large by its offset, since activations are shifted.
-  std::vector<float> scales, biases;
-  std::vector<Word> offsets;
+  AlignedFloats scales, biases;
+  AlignedFloats offsets;
 
  private:
   void encode_columns(float* columns, int64_t count, int64_t place);
-  void pack_panel(const WeightMatrix& matrix, int64_t index, std::vector<float>& columns);
+  void pack_panel(const WeightMatrix& matrix, int64_t index, AlignedFloats& columns);
   int64_t column_stride() const { return Rotation::padded(depth) + kLineWords; }
 
   Word* data_;

@@ -10,7 +10,7 @@
 
 namespace ingot::cpu {
 
-WeightMatrix::WeightMatrix(Value value) : depth_(value->shape[0].constant_term()) {
+WeightMatrix::WeightMatrix(Value value) : value_(value), depth_(value->shape[0].constant_term()) {
   const auto* concat = value->as<Concat>();
   for (const Value part : concat && concat->axis == 1 ? value->inputs : Values{value}) {
     add_piece(part);
@@ -60,6 +60,10 @@ void WeightMatrix::read_columns(Interval columns, float* to, int64_t stride) con
       std::memcpy(first + i * stride, from + i * piece.column_stride * kSize, depth_ * kSize);
     }
   }
+}
+
+void WeightMatrix::release() const {
+  if (value_) release_sources(value_);
 }
 
 }  // namespace ingot::cpu

@@ -10,6 +10,9 @@ namespace ingot::cpu {
 
 class WeightMatrix {
  public:
+  // About how much of a matrix to read before `release`.
+  static constexpr int64_t kResidentNumbers = 4 << 20;
+
   explicit WeightMatrix(Value value);
   // The transpose of a tensor.
   static WeightMatrix of_columns(const Tensor& columns);
@@ -18,6 +21,8 @@ class WeightMatrix {
   int64_t columns() const { return pieces_.back().columns.end; }
   // Writes the columns as rows, `stride` apart.
   void read_columns(Interval columns, float* to, int64_t stride) const;
+  // Gives back the mapped pages that were read.
+  void release() const;
 
  private:
   struct Piece {
@@ -28,6 +33,7 @@ class WeightMatrix {
   explicit WeightMatrix(int64_t depth) : depth_(depth) {}
   void add_piece(Value value);
 
+  Value value_ = nullptr;
   int64_t depth_;
   std::vector<Piece> pieces_;
 };

@@ -2,7 +2,6 @@
 #include "ops/cpu/weight_store.h"
 
 #include "ops/matmul.h"
-#include "runtime/reference.h"
 
 namespace ingot::cpu {
 
@@ -15,9 +14,8 @@ const PackedWeights& WeightStore::get(Value layer, Precision precision, const Pr
   const WeightMatrix matrix(weights);
   Encoding encoding{precision == Precision::exact ? Arithmetic::f32 : Arithmetic::i16};
   if (precision == Precision::fast) encoding = choose_encoding(layer, matrix, probe(), threads_);
-  const auto made = packed_.try_emplace(key, matrix, gated, std::move(encoding), pool_, threads_);
-  release_sources(weights);
-  return made.first->second;
+  return packed_.try_emplace(key, matrix, gated, std::move(encoding), pool_, threads_)
+      .first->second;
 }
 
 }  // namespace ingot::cpu

@@ -12,6 +12,7 @@
 namespace ingot::cases {
 namespace {
 
+using testing::Contains;
 using testing::ElementsAre;
 
 struct Model {
@@ -50,7 +51,7 @@ TEST(Precision, EachLevelHasItsArithmetic) {
   const Model high({Precision::high}, {});
   EXPECT_THAT(high.kernels_of("MatMul"), ElementsAre("packed int16"));
   EXPECT_THAT(high.kernels_of("Attention"), ElementsAre("tiled int16"));
-  EXPECT_THAT(Model({Precision::fast}, {}).kernels_of("MatMul"), ElementsAre("packed int8"));
+  EXPECT_THAT(Model({Precision::fast}, {}).kernels_of("MatMul"), Contains("packed int8"));
   EXPECT_THAT(Model({Precision::fast}, {}, false).kernels_of("MatMul"),
               ElementsAre("packed int16"));
 }

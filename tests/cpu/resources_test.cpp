@@ -13,6 +13,7 @@
 #include "ops/elementwise.h"
 #include "ops/generators.h"
 #include "ops/indexing.h"
+#include "ops/matmul.h"
 #include "ops/movement.h"
 #include "tests/backend_cases/harness.h"
 
@@ -75,6 +76,7 @@ struct Decoder {
     g.output(Reduce{Reduction::mean, 1}, {sum});
     g.output(Reduce{Reduction::arg_max, 1}, {g.add(Softmax{1}, {turned})});
     g.output(Elementwise{Function::less}, {positions, g.add(ShapeOp{{g.s}, {1}}, {})});
+    g.output(MatMul{}, {g.constant({32, 1}), g.add(Elementwise{Function::cast}, {positions})});
     const HostBatch probe(g.graph, samples(32, 2));
     const Batch batch = probe.batch();
     compiled.emplace(*backend, g.graph, &batch);

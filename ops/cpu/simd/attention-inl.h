@@ -243,9 +243,18 @@ class TiledAttention {
   // Calls `visit(first key, its page's scales from there on)` for each step.
   template <class Visit>
   HWY_INLINE void for_each_step(Interval keys, int64_t scales, const Visit& visit) const {
-    for (int64_t first = keys.begin; first < keys.end; first += kStep) {
-      const auto at = static_cast<size_t>(first);
-      visit(first, pages_[at / kPageTokens] + scales + at % kPageTokens);
+    for (int64_t first = keys.begin; first < keys.end;) {
+      const auto page = static_cast<size_t>(first) / kPageTokens;
+      const int64_t start = page * kPageTokens;
+      const float* of_page = pages_[page] + scales;
+      if (first == start && first + kPageTokens <= keys.end) {
+#pragma GCC unroll 2
+        for (int64_t at = 0; at < kPageTokens; at += kStep) visit(first + at, of_page + at);
+        first += kPageTokens;
+      } else {
+        visit(first, of_page + (first - start));
+        first += kStep;
+      }
     }
   }
 
@@ -360,7 +369,7 @@ class TiledAttention {
     const Floats factor = splat(1 / scale);
     for (int64_t at = keys.begin; at < keys.end; at += kStep) {
       store(hn::BitCast(kF32, to_i16(load(line + at) * factor, load(line + at + kLanes) * factor)),
-            line + at / 2);
+            line + (at >> 1));
     }
   }
 

@@ -176,10 +176,11 @@ inline RowTerms encode_i8(const Rotation& rotation, const float* row, float* mix
                   : groups == 2 ? mix_groups<2>(mixed, count)
                                 : mix_groups<1>(mixed, count);
   if (rotation.codes == Rotation::Codes::limited_pairs) {
-    largest = std::max(largest, largest_of(count, [&](auto part) INGOT_LAMBDA {
-                         const Floats x = part.read(mixed);
-                         return hn::Abs(x + hn::Shuffle2301(x));
-                       }));
+    const float pair = largest_of(count, [&](auto part) INGOT_LAMBDA {
+      const Floats x = part.read(mixed);
+      return hn::Abs(x + hn::Shuffle2301(x));
+    });
+    largest = std::max(largest, pair);
   }
   const Floats factor = splat(127 / largest);
   const auto shift = hn::Set(kI8, rotation.codes == Rotation::Codes::shifted ? -128 : 0);

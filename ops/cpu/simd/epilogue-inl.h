@@ -11,40 +11,71 @@
 HWY_BEFORE_NAMESPACE();
 namespace ingot::cpu::HWY_NAMESPACE {
 
-template <Arithmetic kArithmetic, Activation kActivation>
-HWY_NOINLINE void finish_rows(const Epilogue& given) {
-  constexpr Accuracy kAccuracy = kArithmetic == Arithmetic::i8 ? Accuracy::rough : Accuracy::full;
-  const Epilogue e = given;  // a copy, which the stores below cannot change
-  const auto affine = [&](int64_t row, int64_t column) INGOT_LAMBDA {
-    Floats sum = load(e.sums + row * kPanelColumns + column);
-    Floats bias = load(e.biases + column);
-    if constexpr (kArithmetic == Arithmetic::i8) {
-      sum = hn::BitCast(kF32, hn::BitCast(kI32, sum) - hn::BitCast(kI32, load(e.offsets + column)));
-      bias = bias + splat(e.row_biases[row]);
-    }
-    if constexpr (kArithmetic != Arithmetic::f32)
-      sum = from_integer_bits(sum) * splat(e.row_scales[row]);
-    return hn::MulAdd(sum, load(e.column_scales + column), bias);
-  };
-  const auto finish_vector = [&](int64_t row, auto part, bool gated) INGOT_LAMBDA {
-    Floats y = activated<kActivation, kAccuracy>(affine(row, part.at));
-    if (gated) y = y * affine(row, part.at + kPanelColumns / 2);
-    return e.residual ? y + part.read(e.residual + row * e.stride) : y;
-  };
-  for (int64_t row = 0; row < e.rows; ++row) {
-    float* result = e.result + row * e.stride;
-    if (e.columns < kPanelColumns) {
-      for_each_vector(e.columns, [&](auto part) INGOT_LAMBDA {
-        part.write(finish_vector(row, part, e.gated), result);
-      });
-      continue;
-    }
-    Floats y[kPanelVectors];
-#pragma GCC unroll 4
-    for (int v = 0; v < kPanelVectors; ++v) y[v] = finish_vector(row, Whole{v * kLanes}, false);
-#pragma GCC unroll 4
-    for (int v = 0; v < kPanelVectors; ++v) store(y[v], result + v * kLanes);
+// What turns one vector of columns' sums into values.
+template <Arithmetic kArithmetic>
+struct ColumnTerms {
+  HWY_INLINE void read(const Epilogue& epilogue, int64_t column) {
+    scale = load(epilogue.column_scales + column);
+    bias = load(epilogue.biases + column);
+    offset = hn::BitCast(kI32, load(epilogue.offsets + column));
   }
+  HWY_INLINE Floats apply(Floats sum, RowTerms row) const {
+    if constexpr (kArithmetic == Arithmetic::f32) return hn::MulAdd(sum, scale, bias);
+    constexpr bool kShifted = kArithmetic == Arithmetic::i8;
+    const Integers exact = kShifted ? hn::BitCast(kI32, sum) - offset : hn::BitCast(kI32, sum);
+    return hn::MulAdd(hn::ConvertTo(kF32, exact), scale * splat(row.scale),
+                      kShifted ? bias + splat(row.shared) : bias);
+  }
+
+  Floats scale, bias;
+  Integers offset;
+};
+
+template <Arithmetic kArithmetic, Activation kActivation, bool kGated>
+HWY_NOINLINE void finish_rows(const Epilogue& epilogue) {
+  constexpr Accuracy kAccuracy = kArithmetic == Arithmetic::i8 ? Accuracy::rough : Accuracy::full;
+  constexpr int kResults = kGated ? kPanelVectors / 2 : kPanelVectors;
+  // Locals, since for all the compiler knows, the stores below change the epilogue.
+  ColumnTerms<kArithmetic> terms[kPanelVectors];
+#pragma GCC unroll 4
+  for (int v = 0; v < kPanelVectors; ++v) terms[v].read(epilogue, v * kLanes);
+  const int64_t columns = epilogue.columns;
+  const int64_t stride = epilogue.stride;
+  const Word* sums = epilogue.sums;
+  const float* residual = epilogue.residual;
+  float* result = epilogue.result;
+  for (int64_t row = 0; row < epilogue.rows; ++row, sums += kPanelColumns) {
+    RowTerms own{};
+    if constexpr (kArithmetic != Arithmetic::f32)
+      own = {epilogue.row_scales[row], epilogue.row_biases[row]};
+    Floats y[kResults];
+#pragma GCC unroll 4
+    for (int v = 0; v < kResults; ++v) {
+      y[v] = activated<kActivation, kAccuracy>(terms[v].apply(load(sums + v * kLanes), own));
+      if constexpr (kGated)
+        y[v] = y[v] * terms[kResults + v].apply(load(sums + (kResults + v) * kLanes), own);
+    }
+    const auto write = [&](Floats value, auto part) INGOT_LAMBDA {
+      part.write(residual ? value + part.read(residual + row * stride) : value,
+                 result + row * stride);
+    };
+    if (columns == kResults * kLanes) {
+#pragma GCC unroll 4
+      for (int v = 0; v < kResults; ++v) write(y[v], Whole{v * kLanes});
+    } else {
+      std::array<float, kResults * kLanes> values;
+#pragma GCC unroll 4
+      for (int v = 0; v < kResults; ++v) store(y[v], &values[v * kLanes]);
+      for_each_vector(columns,
+                      [&](auto part) INGOT_LAMBDA { write(load(&values[part.at]), part); });
+    }
+  }
+}
+
+template <Arithmetic kArithmetic, Activation kActivation>
+HWY_INLINE void finish_in(const Epilogue& epilogue) {
+  if (epilogue.gated) return finish_rows<kArithmetic, kActivation, true>(epilogue);
+  finish_rows<kArithmetic, kActivation, false>(epilogue);
 }
 
 inline void finish(const Epilogue& epilogue) {
@@ -52,11 +83,11 @@ inline void finish(const Epilogue& epilogue) {
     constexpr Activation kActivation = decltype(kind)::value;
     switch (epilogue.arithmetic) {
       case Arithmetic::f32:
-        return finish_rows<Arithmetic::f32, kActivation>(epilogue);
+        return finish_in<Arithmetic::f32, kActivation>(epilogue);
       case Arithmetic::i16:
-        return finish_rows<Arithmetic::i16, kActivation>(epilogue);
+        return finish_in<Arithmetic::i16, kActivation>(epilogue);
       case Arithmetic::i8:
-        return finish_rows<Arithmetic::i8, kActivation>(epilogue);
+        return finish_in<Arithmetic::i8, kActivation>(epilogue);
     }
   });
 }

@@ -63,11 +63,12 @@ template <Arithmetic kArithmetic, bool kVnni, int kRows, int kVectors>
 HWY_NOINLINE void multiply_block(const Product& product, int64_t column) {
   Word* const out = product.sums + column;
   const int64_t out_stride = product.sums_stride;
+  constexpr bool kRounds = kArithmetic == Arithmetic::f32;  // then earlier sums are added last
   Floats sums[kRows][kVectors];
 #pragma GCC unroll 24
   for (int i = 0; i < kRows * kVectors; ++i) {
     const Word* from = out + i / kVectors * out_stride + i % kVectors * kLanes;
-    sums[i / kVectors][i % kVectors] = product.accumulate ? load(from) : hn::Zero(kF32);
+    sums[i / kVectors][i % kVectors] = product.accumulate && !kRounds ? load(from) : hn::Zero(kF32);
   }
   const Word* a = product.a;
   const Word* b = product.b + column;
@@ -92,8 +93,9 @@ HWY_NOINLINE void multiply_block(const Product& product, int64_t column) {
   }
 #pragma GCC unroll 24
   for (int i = 0; i < kRows * kVectors; ++i) {
-    store(sums[i / kVectors][i % kVectors],
-          out + i / kVectors * out_stride + i % kVectors * kLanes);
+    Word* to = out + i / kVectors * out_stride + i % kVectors * kLanes;
+    const Floats sum = sums[i / kVectors][i % kVectors];
+    store(product.accumulate && kRounds ? sum + load(to) : sum, to);
   }
 }
 
@@ -114,10 +116,25 @@ void multiply(const Product& product) {
   if (column < product.columns) kNarrow[product.rows - 1](product, column);
 }
 
+// The rounding error of a running sum grows with its length, so a long one is made of short ones.
+inline void multiply_floats(const Product& product) {
+  constexpr int64_t kRun = 128;
+  Product run = product;
+  for (int64_t left = product.depth; left > kRun; left -= kRun) {
+    run.depth = kRun;
+    multiply<Arithmetic::f32, false>(run);
+    run.a += kRun;
+    run.b += kRun * run.b_stride;
+    run.upcoming = static_cast<const char*>(run.upcoming) + kRun * run.upcoming_step;
+    run.depth = left - kRun;
+    run.accumulate = true;
+  }
+  multiply<Arithmetic::f32, false>(run);
+}
+
 template <bool kVnni>
 std::array<Multiply, 3> multipliers() {
-  return {multiply<Arithmetic::f32, false>, multiply<Arithmetic::i16, kVnni>,
-          multiply<Arithmetic::i8, kVnni>};
+  return {multiply_floats, multiply<Arithmetic::i16, kVnni>, multiply<Arithmetic::i8, kVnni>};
 }
 
 }  // namespace ingot::cpu::HWY_NAMESPACE
