@@ -61,7 +61,7 @@ FAMILIES = [
     *four_ways("T5 encoder", arch.T5_ENCODER, 13, None, 23, 19),
     *four_ways("ViT", arch.VIT, 11, 17, 20, 24),
     *four_ways("GPT-2", arch.GPT2, 14, 19, 21, 24),
-    *four_ways("Llama", arch.LLAMA, 14, 20, 18, 22),
+    *four_ways("Llama", arch.LLAMA, 14, 20, 18, 23),
     Export("BERT", "TorchScript", "local functions", traced.with_functions),
     Export("Llama", OPTIMUM, "merged", partial(traced.merged_decoder, architecture=arch.LLAMA)),
     Export("Llama", OPTIMUM, "fp16", partial(traced.half_precision, architecture=arch.LLAMA)),
@@ -81,7 +81,7 @@ OTHERS = [
     *four_ways("OPT", arch.OPT, None, 15, 18, None),
     *four_ways("Mistral", arch.MISTRAL, None, 18, None, 20),
     *four_ways("Phi", arch.PHI, 14, None, None, 19),
-    *four_ways("CLIP text", arch.CLIP_TEXT, 14, None, None, 18),
+    *four_ways("CLIP text", arch.CLIP_TEXT, None, None, None, 18),
     *four_ways("Qwen2", arch.QWEN2, None, 18, 24, None),
 ]
 EXPORTS = FAMILIES + OTHERS
