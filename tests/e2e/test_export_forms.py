@@ -86,3 +86,13 @@ def test_infinity_times_zero_stays_nan(graphs):
     node("Mul", choice, 0.0, output=node.output("y", [2]))
     result = graphs.run(node.model(), {"c": np.array([True, False])})
     np.testing.assert_array_equal(result["y"], [np.nan, 0])
+
+
+def test_a_deep_product_rounds_no_worse_than_a_shallow_one(graphs):
+    """A decoder's thirty layers can amplify this error beyond the promise of `exact`."""
+    x, weights = normal(1, 20, 3072), normal(2, 3072, 96)
+    node = Builder()
+    node("MatMul", node.input("x", x.shape), weights, output=node.output("y", [20, 96]))
+    expected = x.astype(np.float64) @ weights
+    error = graphs.run(node.model(), {"x": x})["y"] - expected
+    assert error.std() / expected.std() < 3e-7  # One running sum gives 1e-6.
