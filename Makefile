@@ -44,6 +44,7 @@ test: test-native
 
 test-full: test-native test-sanitized
 	$(PYTEST)
+	PYTHONPATH=models python -m tests.e2e.export_table --build-dir $(BUILD)
 
 test-native: build
 	ctest --test-dir $(BUILD) --output-on-failure
@@ -53,6 +54,7 @@ test-sanitized: | .env/installed
 	$(CONFIGURE) -B $(BUILD)-sanitized -DINGOT_SANITIZE=address,undefined
 	$(MAKE) test-native BUILD=$(BUILD)-sanitized
 	$(BUILD)-sanitized/bin/run-model check models/tiny/*/
+	python -m pytest -q --build-dir $(BUILD)-sanitized tests/cuda
 
 # After a build, since clang-tidy needs the compile commands and any generated headers.
 lint: build
@@ -60,7 +62,7 @@ lint: build
 	ruff format --check .
 	ruff check .
 	mypy $(shell git ls-files '*.py' ':!tests')
-	run-clang-tidy -quiet -hide-progress -j $(JOBS) -p $(BUILD) '\.c(pp)?$$'
+	run-clang-tidy -quiet -hide-progress -j $(JOBS) -p $(BUILD) '\.c(pp|xx|u)?$$'
 
 format: | .env/installed
 	@clang-format -i $(SOURCES)
