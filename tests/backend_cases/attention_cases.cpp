@@ -166,6 +166,8 @@ void long_sequences(const Subject& subject) {
   op.band_low = -531;
   op.band_high = 0;
   g.output(op, {qkv, qkv, qkv});
+  op.bias = {0, 0, 0, 0, 1};
+  g.output(op, {qkv, qkv, qkv, g.input({g.s})});
   check_samples(subject, g.graph, {g.samples({{1100, 0}})});
 }
 

@@ -16,6 +16,7 @@ constexpr std::byte kGuard{0xCD};
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-random-generator-seed): cases must repeat
 Sketch::Sketch() : s(graph.facts.add_symbol("s", 5)), t(graph.facts.add_symbol("t", 7)) {}
 
 Tensor Sketch::random(DType type, std::vector<int64_t> shape, Uniform range) {

@@ -145,6 +145,7 @@ class TiledAttention {
   }
 
   void skip_masked_pages(Strip& strip) const {
+    if (strip.keys.size() <= 0) return;
     Interval live{strip.keys.end, strip.keys.begin};
     for_each_page(strip.keys, [&](int64_t page, Interval part) HWY_ATTR {
       float largest = -INFINITY;
@@ -346,6 +347,7 @@ class TiledAttention {
     constexpr Accuracy kAccuracy = kNarrow ? Accuracy::rough : Accuracy::full;
     Floats total = hn::Zero(kF32);
     Floats scaled_total = total;
+    Floats heaviest = total;
     for_each_step(keys, format_.value_scales, [&](int64_t at, const float* scales) INGOT_LAMBDA {
       Floats low = decay<kAccuracy>(load(line + at) - origin);
       Floats high = decay<kAccuracy>(load(line + at + kLanes) - origin);
@@ -354,14 +356,15 @@ class TiledAttention {
         low = low * load(scales);
         high = high * load(scales + kLanes);
         scaled_total = scaled_total + (low + high);
+        heaviest = hn::Max(heaviest, hn::Max(low, high));
       }
       store(low, line + at);
       store(high, line + at + kLanes);
     });
     if constexpr (!kNarrow) return {hn::ReduceSum(kF32, total), 1};
-    // Codes that sum to 2^15 cannot overflow an i32, whatever the values.
-    return {hn::ReduceSum(kF32, total),
-            std::max(hn::ReduceSum(kF32, scaled_total) * (1.0F / 32767), 1e-37F)};
+    const float by_total = hn::ReduceSum(kF32, scaled_total) * (1 / kLargestWeightTotal);
+    const float by_heaviest = std::max(1e-37F, hn::ReduceMax(kF32, heaviest) * (1 / kLargestI16));
+    return {hn::ReduceSum(kF32, total), std::max(by_total, by_heaviest)};
   }
 
   // In place: the words end up in the first half of the line.

@@ -12,6 +12,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace ingot::cpu::HWY_NAMESPACE {
 
+// The 31 bits of a sum of weighted values are shared between the values and the weights' total,
+// to which rounding adds at most a half for each key.
+inline constexpr float kLargestValueCode = 8191;
+inline constexpr float kLargestWeightTotal = 0x1p18F - kChunkKeys;
+
 // Two neighbouring positions share each word.
 HWY_INLINE void store_i16_values(const Rows& values, const PageFormat& format, int64_t first_slot,
                                  Word* page) {
@@ -28,7 +33,7 @@ HWY_INLINE void store_i16_values(const Rows& values, const PageFormat& format, i
       store(hn::BitCast(kF32, codes), words + at);
     }
   };
-  scale_by_norm(values, page + format.value_scales + first_slot, write);
+  scale_by_norm(values, kLargestValueCode, page + format.value_scales + first_slot, write);
 }
 
 inline void store_page(const AttentionTask& task, Interval positions, int64_t first_row,

@@ -26,14 +26,16 @@ HWY_INLINE auto to_i16(Floats low, Floats high) {
   return hn::OrderedDemote2To(kI16, rounded(low), rounded(high));
 }
 
+inline constexpr float kLargestI16 = 32767;
 // Below this, a row counts as zeros, since the inverse of its scale would overflow.
 inline constexpr float kSmallestMagnitude = 1e-30F;
 
-// Calls `write(index, factor)` for each row, with the factor that brings it into i16's range.
+// Calls `write(index, factor)` for each row, with the factor that brings it into range.
 // By Cauchy-Schwarz, the product of two rows whose norms are under 2^15.5 fits an i32.
 // Short rows are measured several at a time, so that they share the square root and the division.
 template <class Write>
-HWY_INLINE void scale_by_norm(const Rows& rows, float* scales, const Write& write) {
+HWY_INLINE void scale_by_norm(const Rows& rows, float largest_code, float* scales,
+                              const Write& write) {
   constexpr int64_t kCachedFloats = 4096;
   const int64_t width = rows.width;
   const int64_t group = std::clamp<int64_t>(kCachedFloats / (width + 1), 1, kLanes);
@@ -63,7 +65,7 @@ HWY_INLINE void scale_by_norm(const Rows& rows, float* scales, const Write& writ
     const auto lost = hn::Or(hn::Lt(sum, splat(kSmallestMagnitude)), hn::IsInf(sum));
     const Floats by_norm =
         hn::IfThenElse(lost, largest * (splat(root) * per_norm), hn::Sqrt(sum) * per_norm);
-    const Floats by_largest = largest * splat(1.0F / 32767);
+    const Floats by_largest = largest * splat(1 / largest_code);
     const Floats scale = hn::IfThenElse(hn::Lt(by_norm, by_largest), by_largest, by_norm);
     hn::StoreN(scale, kF32, scales + first, count);
     store(splat(1) / scale, factors.data());
@@ -72,7 +74,7 @@ HWY_INLINE void scale_by_norm(const Rows& rows, float* scales, const Write& writ
 }
 
 inline void encode_i16(const Rows& rows, Word* words, int64_t stride, float* scales) {
-  scale_by_norm(rows, scales, [&](int64_t index, Floats factor) INGOT_LAMBDA {
+  scale_by_norm(rows, kLargestI16, scales, [&](int64_t index, Floats factor) INGOT_LAMBDA {
     Word* to = words + index * stride;
     for_each_pair(rows[index], rows.width, [&](int64_t at, Floats a, Floats b) INGOT_LAMBDA {
       store(hn::BitCast(kF32, to_i16(a * factor, b * factor)), to + at / 2);

@@ -132,9 +132,13 @@ inline void multiply_floats(const Product& product) {
   multiply<Arithmetic::f32, false>(run);
 }
 
-template <bool kVnni>
-std::array<Multiply, 3> multipliers() {
-  return {multiply_floats, multiply<Arithmetic::i16, kVnni>, multiply<Arithmetic::i8, kVnni>};
+inline std::array<Multiply, 3> multipliers([[maybe_unused]] bool vnni) {
+  using enum Arithmetic;
+  if constexpr (kMayHaveVnni) {
+    if (vnni)
+      return {multiply<f32, false>, multiply<i16, kMayHaveVnni>, multiply<i8, kMayHaveVnni>};
+  }
+  return {multiply<f32, false>, multiply<i16, false>, multiply<i8, false>};
 }
 
 }  // namespace ingot::cpu::HWY_NAMESPACE

@@ -24,7 +24,7 @@ namespace ingot::cpu::HWY_NAMESPACE {
 
 Routines make_routines(bool vnni) {
   return {.panel_columns = kPanelColumns,
-          .multiply = vnni ? multipliers<kMayHaveVnni>() : multipliers<false>(),
+          .multiply = multipliers(vnni),
           .finish = finish,
           .encode_i16 = encode_i16,
           .encode_i8 = encode_i8,
