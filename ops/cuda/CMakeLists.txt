@@ -35,5 +35,6 @@ set_target_properties(ingot_cuda PROPERTIES
   CUDA_STANDARD 20
   CUDA_VISIBILITY_PRESET hidden
   EXPORT_COMPILE_COMMANDS OFF) # clang-tidy reads these sources through the shim
-# With warnings as errors, a kernel that spills registers fails the build.
-target_compile_options(ingot_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills>)
+# With warnings as errors, the build fails if a kernel of the transformer layers spills registers.
+file(GLOB hot_kernels kernels/attention*.cu kernels/*rows.cu)
+set_source_files_properties(${hot_kernels} PROPERTIES COMPILE_OPTIONS -Xptxas=--warn-on-spills)

@@ -1,4 +1,5 @@
 // Lowers MatMul and LayerNorm. A norm that follows a linear layer shares its last kernel.
+#include <algorithm>
 #include <limits>
 
 #include "ops/cuda/kernels/products.h"
@@ -9,6 +10,9 @@
 
 namespace ingot::cuda {
 namespace {
+
+constexpr int64_t kMostFewRows = 32;
+static_assert(kMostFewRows >= FewRows::kMaxNormRows);
 
 // Whether the last axis suits the kernels on rows.
 bool has_fixed_width(Value value) {
@@ -23,6 +27,14 @@ Dim rows_of(Value value) { return product(std::span(value->shape).first(value->r
 bool is_linear(Value node) {
   return !node->is_static && is_linear_layer(node) && has_fixed_width(node) &&
          has_fixed_width(node->inputs[0]);
+}
+
+// Null if the node is a LayerNorm that the kernels can compute.
+const char* norm_refusal(Value node) {
+  if (node->type != DType::f32) return "types other than float32";
+  if (!has_fixed_width(node)) return "rows without a fixed width";
+  const bool fixed = std::ranges::all_of(std::span(node->inputs).subspan(1), &Node::is_static);
+  return fixed ? nullptr : "a computed gamma or beta";
 }
 
 struct ResultBuffers {
@@ -41,12 +53,18 @@ struct NormStep {
   LayerNorm op;
   BufferId gamma = kNoBuffer, beta = kNoBuffer;
   ResultBuffers result;
+  bool is_shared;
 
+  // Whether the linear layer after it computes it, in this batch.
+  bool is_left_to_reader(const Frame& frame, int64_t rows) const {
+    return is_shared && rows <= FewRows::kMaxNormRows && !frame.probing;
+  }
   Norm in(const Frame& frame) const {
     return {op.epsilon, op.centred, frame.data<float>(gamma), frame.data<float>(beta),
             result.in(frame)};
   }
   void enqueue(const Frame& frame, BufferId source, int64_t rows, int width) const {
+    if (is_left_to_reader(frame, rows)) return;
     launch(frame.queue,
            Rows{frame.data(source), DType::f32, width, rows, {.width = width}, in(frame)});
   }
@@ -56,7 +74,7 @@ NormStep plan_norm(Planner& planner, Value node) {
   const LayerNorm& op = *node->as<LayerNorm>();
   return {op, op.has_gamma ? planner.read(node->inputs[LayerNorm::kGammaInput]) : kNoBuffer,
           op.has_beta ? planner.read(node->inputs[op.beta_input()]) : kNoBuffer,
-          write_what_is_read(planner, node)};
+          write_what_is_read(planner, node), planner.is_shared(node)};
 }
 
 struct LinearStep {
@@ -75,6 +93,8 @@ struct LinearStep {
   // On few rows. `sum` is what the norm then reads.
   int64_t most_few_rows;
   BufferId bias, sum;
+  std::optional<NormStep> prologue;
+  BufferId prologue_input;
 
   Epilogue epilogue(const Frame& frame) const {
     return {op.activation, op.gated, frame.data<float>(residual), width, result.in(frame)};
@@ -89,6 +109,10 @@ struct LinearStep {
                 op.scale,
                 epilogue(frame)};
     if (norm) job.epilogue.result.singles = frame.data<float>(sum);
+    if (prologue && prologue->is_left_to_reader(frame, count)) {
+      job.input = frame.data(prologue_input);
+      job.norm = prologue->in(frame);
+    }
     launch(frame.queue, job);
     if (norm) norm->enqueue(frame, sum, count, width);
   }
@@ -107,6 +131,10 @@ struct LinearStep {
     Rows rest{gemm.result, form.result_type, form.outputs,
               count,       epilogue(frame),  norm ? norm->in(frame) : Norm{}};
     if (form.activation != Activation::none) rest.epilogue.activation = Activation::none;
+    if (norm && norm->is_left_to_reader(frame, count)) {
+      rest.epilogue.result.singles = frame.data<float>(sum);
+      rest.norm = {};
+    }
     launch(frame.queue, rest);
   }
 
@@ -145,6 +173,21 @@ void plan_product(Planner& planner, Value node, LinearStep& step) {
                                : step.result.singles;
 }
 
+// Takes on the norm before the layer, unless so many blocks would repeat it that this costs more.
+void plan_prologue(Planner& planner, Value node, LinearStep& step) {
+  constexpr int64_t kMaxOutputs = 8192;
+  const Value norm = without_reshape(node->inputs[0]);
+  if (norm->as<LayerNorm>() == nullptr || norm->is_static || norm_refusal(norm) != nullptr ||
+      planner.first_reader(norm) != node || width_of(norm) != step.form.depth ||
+      step.form.depth > FewRows::kMaxNormDepth || step.form.outputs > kMaxOutputs ||
+      (step.op.has_residual && without_reshape(node->inputs[step.op.residual_input()]) == norm)) {
+    return;
+  }
+  planner.share(norm);
+  step.prologue = plan_norm(planner, norm);
+  step.prologue_input = planner.write(without_reshape(norm->inputs[0]));
+}
+
 }  // namespace
 
 Lowered lower_linear(Planner& planner, Value node) {
@@ -173,6 +216,7 @@ Lowered lower_linear(Planner& planner, Value node) {
                                   : kNoBuffer;
   step.result = write_what_is_read(planner, node);
   if (norm != nullptr) step.norm = plan_norm(planner, norm);
+  step.sum = norm != nullptr ? planner.write(node) : kNoBuffer;
   plan_product(planner, node, step);
   step.product_bias = pack(bias, form.result_type);
 
@@ -180,9 +224,9 @@ Lowered lower_linear(Planner& planner, Value node) {
                      : form.arithmetic == Arithmetic::f32 ? "cuBLASLt f32"
                                                           : "cuBLASLt tf32: f16 would overflow";
   if (type == DType::f16 && form.depth % kChunk == 0) {
-    step.most_few_rows = width_of(matrix) > 8192 ? tuning("FEW_HEAD", 32) : tuning("FEW", 32);
+    step.most_few_rows = kMostFewRows;
     step.bias = pack(bias, DType::f32);
-    step.sum = norm != nullptr ? planner.write(node) : kNoBuffer;
+    plan_prologue(planner, node, step);
     name += ", or multiply_few_rows";
   }
   planner.add_step(step);
@@ -191,11 +235,7 @@ Lowered lower_linear(Planner& planner, Value node) {
 
 Lowered lower_norm(Planner& planner, Value node) {
   if (node->as<LayerNorm>() == nullptr) return {};
-  if (node->type != DType::f32) throw NoKernel{std::string(name_of(node->type))};
-  if (!has_fixed_width(node)) throw NoKernel{"rows without a fixed width"};
-  for (const Value weights : std::span(node->inputs).subspan(1)) {
-    if (!weights->is_static) throw NoKernel{"a computed gamma or beta"};
-  }
+  if (const char* refusal = norm_refusal(node)) throw NoKernel{refusal};
   const Value source = without_reshape(node->inputs[0]);
   if (is_linear(source) && width_of(source) == width_of(node) &&
       planner.follower(source) == nullptr && source->as<MatMul>()->activation == Activation::none &&

@@ -38,6 +38,13 @@ Planner::Planner(const Graph& graph, std::span<const Arithmetic> arithmetic, Wei
       states_(graph.nodes().size()) {
   plan_.graph = &graph;
   plan_.kernels.resize(graph.nodes().size());
+  for (const Value node : graph.nodes()) {
+    if (is_reshape(node)) continue;
+    for (const Value input : node->inputs) {
+      Value& first = states_[without_reshape(input)->id].first_reader;
+      if (first == nullptr) first = node;
+    }
+  }
 }
 
 Plan Planner::finish() && {
@@ -54,7 +61,8 @@ Plan Planner::finish() && {
   std::ranges::reverse(plan_.steps);
   for (const Value input : graph_.inputs()) {
     plan_.inputs.push_back(states_[input->id].own);
-    if (is_read(input)) plan_.buffers[plan_.inputs.back()].place = Buffer::Place::input;
+    if (plan_.inputs.back() != kNoBuffer)
+      plan_.buffers[plan_.inputs.back()].place = Buffer::Place::input;
   }
   std::vector<BufferLifetime> lifetimes;
   for (BufferId id = 0; id < std::ssize(plan_.buffers); ++id) {
@@ -69,7 +77,7 @@ Plan Planner::finish() && {
 void Planner::lower(Value node) {
   State& state = states_[node->id];
   std::string& kernel = plan_.kernels[node->id];
-  if (state.own == kNoBuffer && state.halves == kNoBuffer && state.follower == nullptr) {
+  if (!state.is_read && state.halves == kNoBuffer && state.follower == nullptr) {
     if (!node->op) return;
     kernel = node->is_static ? "ahead of time" : is_reshape(node) ? "alias" : "part of its reader";
     return;
@@ -125,7 +133,7 @@ BufferId Planner::touch(BufferId id) {
 
 BufferId Planner::read(Value value) {
   value = without_reshape(value);
-  if (!value->is_static) return write(value);
+  if (!value->is_static) return read_each(value, value->type);
   BufferId& id = states_[value->id].weights;
   if (id == kNoBuffer) id = add_weights(weights_.plain(value), value->type);
   return id;
@@ -133,7 +141,10 @@ BufferId Planner::read(Value value) {
 
 BufferId Planner::read_each(Value value, DType type) {
   value = without_reshape(value);
-  if (type == value->type) return write(value);
+  if (type == value->type) {
+    states_[value->id].is_read = true;
+    return write(value);
+  }
   BufferId& id = states_[value->id].halves;
   if (id == kNoBuffer) id = add_buffer(value->count(), type);
   plan_.buffers[id].narrowed_for.push_back(current_);

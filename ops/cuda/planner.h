@@ -36,7 +36,8 @@ class Planner {
   int use_count(Value node) const { return use_counts_[node->id]; }
   const Facts& facts() const { return graph_.facts; }
 
-  // Each of these also makes the buffer live during the node that is being lowered.
+  // Each of these also makes the buffer live during the node that is being lowered. Only the first
+  // two ask for a value to be computed.
   BufferId read(Value value);
   // A copy for each sequence, even of a static value, in its own type or f16.
   BufferId read_each(Value value, DType type);
@@ -48,7 +49,7 @@ class Planner {
   BufferId write_either(Value value);
   BufferId scratch(const Dim& count, DType type);
   // Whether anything reads the value in its own type.
-  bool is_read(Value value) const { return states_[value->id].own != kNoBuffer; }
+  bool is_read(Value value) const { return states_[value->id].is_read; }
 
   void add_step(Enqueue enqueue);
   void add_cache_layer(const CacheLayer& layer) { plan_.cache_layers.push_back(layer); }
@@ -58,10 +59,16 @@ class Planner {
   void attach(Value follower, Value leader) { states_[leader->id].follower = follower; }
   Value follower(Value leader) const { return states_[leader->id].follower; }
 
+  // Notes that the first reader of `node` computes it too, in a batch of few rows.
+  void share(Value node) { states_[node->id].is_shared = true; }
+  bool is_shared(Value node) const { return states_[node->id].is_shared; }
+  Value first_reader(Value value) const { return states_[value->id].first_reader; }
+
  private:
   struct State {
     BufferId own = kNoBuffer, halves = kNoBuffer, weights = kNoBuffer;
-    bool halves_written = false;
+    bool is_read = false, halves_written = false, is_shared = false;
+    Value first_reader = nullptr;
     Value follower = nullptr;
   };
 

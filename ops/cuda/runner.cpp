@@ -12,6 +12,7 @@ namespace ingot::cuda {
 namespace {
 
 constexpr size_t kMaxRecordings = 256;
+constexpr size_t kMaxBytesCopiedByKernel = size_t{1} << 20;
 // In a larger run the launches keep ahead of the kernels anyway.
 constexpr size_t kMaxRecordedBytes = size_t{256} << 20;
 
@@ -28,8 +29,7 @@ void run_to_end(const Stream& stream, const Work& work) {
 }
 
 void transfer(const Frame& frame, void* to, const void* from, size_t bytes) {
-  if (bytes <= static_cast<size_t>(tuning("KCOPY", 1024)) << 10)
-    return launch_copy(frame.queue, to, from, bytes);
+  if (bytes <= kMaxBytesCopiedByKernel) return launch_copy(frame.queue, to, from, bytes);
   frame.workspace.stream.copy(to, from, bytes);
 }
 
@@ -124,7 +124,7 @@ Frame PlanRunner::stage(const Batch& batch) {
                     .sizes = sizes_.table(reinterpret_cast<const int64_t*>(arena)),
                     .sequences = sizes_.padded_sequences(),
                     .multiprocessors = workspace_.device.multiprocessors,
-                    .overlaps_kernels = workspace_.device.overlaps_kernels && tuning("PDL", 1)}};
+                    .overlaps_kernels = workspace_.device.overlaps_kernels}};
 }
 
 template <class AfterNode>
@@ -142,8 +142,7 @@ void PlanRunner::enqueue(Frame frame, const AfterNode& after_node) const {
 
 void PlanRunner::enqueue_or_replay(const Frame& frame) {
   const auto enqueue_all = [&] { enqueue(frame, [](Value, const Frame&) {}); };
-  if (plan_.visits_host || regions_.arena_end > kMaxRecordedBytes || !tuning("GRAPH", 1))
-    return enqueue_all();
+  if (plan_.visits_host || regions_.arena_end > kMaxRecordedBytes) return enqueue_all();
   if (std::exchange(recorded_generation_, workspace_.generation()) != workspace_.generation()) {
     recordings_.clear();
   }

@@ -22,6 +22,7 @@ Memory DeviceWorkspace::allocate(Memory::Kind kind, size_t bytes, size_t old_byt
   }
   // Kernels work on the rows that pad a bucket too, so those should hold defined values.
   if (kind == Memory::Kind::device) stream.zero(memory.data(), memory.size());
+  stream.wait();
   return memory;
 }
 

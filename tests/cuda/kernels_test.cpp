@@ -83,6 +83,28 @@ TEST_P(NarrowLinear, EveryEpilogueAndEveryKindOfReader) {
 INSTANTIATE_TEST_SUITE_P(Sizes, NarrowLinear,
                          testing::Values(std::pair{72, 40}, std::pair{24, 37}, std::pair{27, 16}));
 
+TEST(NarrowLinear, TakesOnTheNormBeforeIt) {
+  Sketch g;
+  for (const int64_t width : {24, 1000}) {
+    const auto normalised = [&](Value x, bool centred) {
+      return g.add(LayerNorm{1e-5F, centred, true, true},
+                   {x, g.constant({width}), g.constant({width})});
+    };
+    // After an input, a layer on few rows, and a layer on cuBLASLt.
+    for (const Value x :
+         {attended(g, width), g.add(MatMul{}, {attended(g, 16), g.weights(16, width)}),
+          g.add(MatMul{}, {attended(g, 9), g.weights(9, width)})}) {
+      const Value norm = normalised(x, width == 24);
+      const Value inner = g.add(MatMul{}, {norm, g.weights(width, 40)});
+      g.output(MatMul{.has_residual = true}, {inner, g.weights(40, width), norm});
+      g.output(MatMul{}, {norm, g.weights(width, 8)});
+    }
+  }
+  const Value norm = g.add(LayerNorm{}, {attended(g, 16)});
+  g.output(MatMul{.has_residual = true}, {norm, g.weights(16, 16), norm});
+  check_row_counts(g);
+}
+
 TEST(NarrowLinear, DeepAndWideMatrices) {
   Sketch g;
   g.output(MatMul{}, {attended(g, 3400), g.weights(3400, 24)});

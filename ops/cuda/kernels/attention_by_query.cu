@@ -204,18 +204,19 @@ __global__ void __launch_bounds__(kMaxThreads)
 
 void launch_by_query(const Queue& queue, AttentionJob job, const AttentionExtents& most,
                      SplitScratch* scratch) {
-  constexpr int kMaxSplits = 16;
+  constexpr int kMaxSplits = 16, kStepsBeforeSplitting = 2;
+  constexpr int kThreadsThatFill = 1024;  // one multiprocessor
   const int64_t rows = queue.sequences * most.batch * job.heads * most.queries;
   if (rows == 0) return;
   // The threads that would take all of a row's keys in one step.
   const int64_t wanted = divide_up(most.keys, kInFlight) * lanes_for_a_key(job);
-  const int64_t affordable = int64_t{queue.multiprocessors} * tuning("ATT_THREADS", 1024) / rows;
+  const int64_t affordable = int64_t{queue.multiprocessors} * kThreadsThatFill / rows;
   const int64_t threads = greater<int64_t>(lesser(wanted, affordable), 1);
   const int block = greater(round_up(greater(job.head_size, job.value_size), kWarp),
                             lesser<int64_t>(round_up(threads, kWarp), kMaxThreads));
   job.most_batch = most.batch;
   job.query_blocks = most.queries;
-  job.splits = greater<int64_t>(lesser(threads / (tuning("ATT_STEPS", 2) * block),
+  job.splits = greater<int64_t>(lesser(threads / (kStepsBeforeSplitting * block),
                                        lesser<int64_t>(kMaxSplits, SplitScratch::kBlocks / rows)),
                                 1);
   job.partials = scratch->partials;

@@ -87,6 +87,8 @@ struct Reach {
   bool aligned;  // the chunk is whole or absent, and starts at a multiple of kChunk
 };
 
+inline constexpr Reach kWhole{kChunk, true};
+
 // Elements beyond the reach are zero.
 __device__ inline Chunk load_chunk(const void* data, DType type, int64_t at, Reach reach) {
   Chunk chunk{};

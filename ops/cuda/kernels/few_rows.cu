@@ -4,7 +4,7 @@
 // kernel still runs. They are the A operand, so that 8 rows fill an instruction. A block's warps
 // split the depth. A sum does not care for the order of its terms, so each lane takes 16
 // consecutive bytes of both operands in place of the scattered pairs that the instruction names.
-#include "ops/cuda/kernels/elements.cuh"
+#include "ops/cuda/kernels/norm.cuh"
 #include "ops/cuda/kernels/products.h"
 
 namespace ingot::cuda {
@@ -13,8 +13,67 @@ namespace {
 constexpr int kRowTile = 8;
 constexpr int kSlice = 4 * kChunk;  // the depth that a warp covers with one load by each lane
 
+// Every block normalises the input for itself, a warp to a row, and the first one also stores it.
+class Prologue {
+ public:
+  __device__ explicit Prologue(const FewRows& job) : job_(job) {
+    if (threadIdx.x / kWarp >= static_cast<unsigned>(job.rows)) return;
+    for_each_chunk([&](int i, int column) { weights_[i].load(job.norm, column, kWhole); });
+  }
+
+  // Returns the rows in f16, kStride apart.
+  __device__ const __half* run() const {
+    __shared__ uint4 normalised[FewRows::kMaxNormRows][kStride / kChunk];
+    for (int row = threadIdx.x / kWarp; row < job_.rows; row += blockDim.x / kWarp) {
+      Chunk chunks[kChunks];
+      for_each_chunk([&](int i, int column) {
+        chunks[i] = load_chunk(job_.input, DType::f32, row * job_.depth + column, kWhole);
+      });
+      const auto for_each_element = [&](const auto& visit) {
+        for_each_chunk([&](int i, int /*column*/) {
+#pragma unroll
+          for (const float x : chunks[i].at) visit(x);
+        });
+      };
+      const Standardiser standardiser(
+          job_.norm, job_.depth, for_each_element, [](float2 value, int pass) {
+            return float2{sum_of_lanes(value.x), pass == 0 ? 0 : sum_of_lanes(value.y)};
+          });
+      for_each_chunk([&](int i, int column) {
+        const Chunk chunk = standardiser.apply(chunks[i], weights_[i]);
+        store_chunk(normalised[row], DType::f16, column, kWhole, chunk);
+        if (blockIdx.x == 0)
+          store_copies(job_.norm.result, row * job_.depth + column, kWhole, chunk);
+      });
+    }
+    __syncthreads();
+    return reinterpret_cast<const __half*>(normalised);
+  }
+
+  static constexpr int kStride = FewRows::kMaxNormDepth + kSlice;  // off the same banks
+
+ private:
+  static constexpr int kChunks = FewRows::kMaxNormDepth / (kWarp * kChunk);
+
+  template <class Visit>
+  __device__ void for_each_chunk(const Visit& visit) const {
+#pragma unroll
+    for (int i = 0; i < kChunks; ++i) {
+      const int column = (i * kWarp + threadIdx.x % kWarp) * kChunk;
+      if (column < job_.depth) visit(i, column);
+    }
+  }
+
+  const FewRows& job_;
+  NormWeights weights_[kChunks];
+};
+
+struct NoPrologue {
+  __device__ explicit NoPrologue(const FewRows& /*job*/) {}
+};
+
 // A block computes kRowTiles x kOutputTiles tiles. Each warp has kSlices loads of each in flight.
-template <int kRowTiles, int kOutputTiles, int kSlices, int kMaxWarps>
+template <int kRowTiles, int kOutputTiles, int kSlices, int kMaxWarps, bool kNormalises>
 __global__ void __launch_bounds__(kMaxWarps* kWarp)
     multiply_few_rows(const __grid_constant__ FewRows job, SizeTable /*sizes*/) {
   constexpr int kRows = kRowTiles * kRowTile, kPairs = kOutputTiles * kOutputTile / 2;
@@ -63,6 +122,7 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp)
     return job.bias == nullptr || output < 0 ? 0.0F : __ldg(job.bias + output);
   };
   const float2 bias{bias_of(outputs[0]), bias_of(outputs[1])};
+  const std::conditional_t<kNormalises, Prologue, NoPrologue> prologue(job);
   take_turn();
 
   const auto residual_of = [&](int row) {
@@ -76,6 +136,10 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp)
   const int own_row = threadIdx.x / kPairs;
   const float2 own_residual = own_row < kRows ? residual_of(own_row) : float2{0, 0};
 
+  const __half* input = static_cast<const __half*>(job.input);
+  if constexpr (kNormalises) input = prologue.run();
+  const int64_t input_stride = kNormalises ? Prologue::kStride : job.depth;
+
   float sums[kRowTiles][kOutputTiles][4] = {};
   for (int base = 0; base < job.depth; base += kSlices * step) {
     if (base > 0) load_weights(base + own_level);
@@ -85,11 +149,9 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp)
 #pragma unroll
       for (int r = 0; r < kRowTiles; ++r) {
         const int row = first_row + r * kRowTile + g, level = base + own_level + slice * step;
-        const __half* input = static_cast<const __half*>(job.input);
-        inputs[slice][r] =
-            row < job.rows && level < job.depth
-                ? *reinterpret_cast<const uint4*>(input + int64_t{row} * job.depth + level)
-                : uint4{};
+        inputs[slice][r] = row < job.rows && level < job.depth
+                               ? *reinterpret_cast<const uint4*>(input + row * input_stride + level)
+                               : uint4{};
       }
     }
 #pragma unroll
@@ -134,13 +196,13 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp)
   }
 }
 
-template <int kRowTiles, int kOutputTiles, int kSlices, int kMaxWarps>
+template <int kRowTiles, int kOutputTiles, int kSlices, int kMaxWarps, bool kNormalises = false>
 void launch_tiles(const Queue& queue, const FewRows& product) {
   const int64_t outputs = product.epilogue.width * int64_t{product.epilogue.gated ? 2 : 1};
   const int64_t blocks = divide_up(product.rows, kRowTiles * kRowTile) *
                          divide_up(outputs, kOutputTiles * kOutputTile);
   const int warps = lesser<int64_t>(divide_up(product.depth, kSlices * kSlice), kMaxWarps);
-  launch_kernel(multiply_few_rows<kRowTiles, kOutputTiles, kSlices, kMaxWarps>, queue,
+  launch_kernel(multiply_few_rows<kRowTiles, kOutputTiles, kSlices, kMaxWarps, kNormalises>, queue,
                 {blocks, 1, warps * kWarp}, product);
 }
 
@@ -150,8 +212,10 @@ void launch(const Queue& queue, const FewRows& product) {
   const int64_t tiles =
       divide_up(product.rows, kRowTile) * divide_up(product.epilogue.width, kOutputTile);
   // Larger tiles read less, but a small product must first reach every multiprocessor.
-  const int64_t spread = queue.multiprocessors * tuning("SPREAD", 150) / 100;
-  if (product.rows <= kRowTile || tiles <= spread) {
+  const int64_t spread = queue.multiprocessors * 3 / 2;
+  if (product.norm.exists()) {
+    launch_tiles<1, 1, 4, 8, true>(queue, product);
+  } else if (product.rows <= kRowTile || tiles <= spread) {
     launch_tiles<1, 1, 6, 16>(queue, product);
   } else if (product.rows <= 2 * kRowTile || tiles <= 4 * spread) {
     launch_tiles<2, 1, 6, 16>(queue, product);

@@ -66,7 +66,7 @@ __global__ void sum_rows(const __grid_constant__ RowSum job, SizeTable sizes) {
   const int64_t sequence = blockIdx.x;
   const int chunks = job.width / kChunk;
   const int64_t count = sizes.at(job.rows, sequence) * chunks;
-  constexpr Reach kWhole{kChunk, true};
+
   take_turn();
   for_each_index(count, [&](int64_t index) {
     const Quotient place = divide(index, chunks);

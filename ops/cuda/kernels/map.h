@@ -1,5 +1,4 @@
-// One kernel for all that maps elements to elements: Elementwise, Gelu, Rotary, View, Concat,
-// Range.
+// What maps elements to elements: Elementwise, Gelu, View, Concat, Range and Rotary.
 #pragma once
 
 #include "ops/cuda/kernels/positions.h"
@@ -12,6 +11,7 @@ struct Map {
   Activation activation = Activation::none;
   bool on_integers = false;  // else on f32
   int rotary_half = 0;       // if not 0, the map is Rotary, on rows of twice this width
+  int half_head = 0;         // if not 0, the inputs are Rotary's, and it takes the function's place
   Size count;
   Strided inputs[3];
   Strided result;

@@ -66,6 +66,4 @@ INGOT_HOST_DEVICE constexpr T greater(T a, T b) {
   return a > b ? a : b;
 }
 
-int tuning(const char* name, int otherwise);  // TUNING
-
 }  // namespace ingot::cuda

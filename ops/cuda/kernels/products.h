@@ -21,12 +21,16 @@ void launch(const Queue& queue, const Packing& packing);
 
 // A linear layer on few rows, in f16, whose cost is that of reading the weights.
 struct FewRows {
+  static constexpr int kMaxNormRows = 8, kMaxNormDepth = 1024;
+
   const void* input;    // [rows, depth]
   const void* weights;  // packed
   const float* bias;    // or null
   int rows, depth;      // the depth is a multiple of kChunk
   float scale;
   Epilogue epilogue;
+  // If it exists, the input is f32, and goes through it first. That saves a kernel.
+  Norm norm;
 };
 
 void launch(const Queue& queue, const FewRows& product);

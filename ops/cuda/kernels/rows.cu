@@ -1,7 +1,7 @@
 // Activations, gates, residuals and LayerNorm, in one pass over the rows.
 #include "ops/cuda/kernels/rows.h"
 
-#include "ops/cuda/kernels/elements.cuh"
+#include "ops/cuda/kernels/norm.cuh"
 
 namespace ingot::cuda {
 namespace {
@@ -41,12 +41,6 @@ __device__ Chunk finish_chunk(const Rows& job, int64_t row, int column, Reach re
   return chunk;
 }
 
-__device__ inline void store_copies(const RowsResult& to, int64_t at, Reach reach,
-                                    const Chunk& chunk) {
-  if (to.singles != nullptr) store_chunk(to.singles, DType::f32, at, reach, chunk);
-  if (to.halves != nullptr) store_chunk(to.halves, DType::f16, at, reach, chunk);
-}
-
 template <bool kAligned>
 __global__ void finish_rows(const __grid_constant__ Rows job, SizeTable /*sizes*/) {
   const int width = job.epilogue.width;
@@ -82,11 +76,8 @@ __global__ void __launch_bounds__(kMaxRowThreads)
   const int64_t row = blockIdx.x;
   const int own_column = threadIdx.x * kChunk;
   const auto reach_at = [&](int column) { return Reach{width - column, kOneChunk}; };
-  const auto weights_at = [&](const float* weights, int column) {
-    return weights == nullptr ? Chunk{} : load_chunk(weights, DType::f32, column, reach_at(column));
-  };
-  const Chunk own_gamma = weights_at(norm.gamma, own_column);
-  const Chunk own_beta = weights_at(norm.beta, own_column);
+  NormWeights weights;
+  if (kOneChunk) weights.load(norm, own_column, reach_at(own_column));
   take_turn();
   const Chunk own = finish_chunk<false>(job, row, own_column, reach_at(own_column));
   const auto for_each_chunk = [&](const auto& visit) {
@@ -98,35 +89,22 @@ __global__ void __launch_bounds__(kMaxRowThreads)
       }
     }
   };
-  // The sums of the differences from `centre`, and of their squares.
-  const auto moments = [&](float centre, float2* scratch) {
-    float2 sums{0, 0};
+  const auto for_each_element = [&](const auto& visit) {
     for_each_chunk([&](int column, const Chunk& chunk) {
 #pragma unroll
       for (int i = 0; i < kChunk; ++i) {
-        const float difference = kOneChunk || column + i < width ? chunk.at[i] - centre : 0;
-        sums = {sums.x + difference, sums.y + difference * difference};
+        if (kOneChunk || column + i < width) visit(chunk.at[i]);
       }
     });
-    return sum_of_block(sums, scratch);
   };
-
-  // The second pass also finds what rounding left in the mean, which matters far from zero.
-  const float mean = norm.centred ? moments(0, partial[0]).x / width : 0;
-  const float2 sums = moments(mean, partial[1]);
-  const float correction = norm.centred ? sums.x / width : 0;
-  const float variance = sums.y / width - correction * correction;
-  const float scale = rsqrtf((variance < 0 ? 0 : variance) + norm.epsilon);
-  for_each_chunk([&](int column, Chunk chunk) {
-    store_copies(job.epilogue.result, row * width + column, reach_at(column), chunk);
-    const Chunk gamma = kOneChunk ? own_gamma : weights_at(norm.gamma, column);
-    const Chunk beta = kOneChunk ? own_beta : weights_at(norm.beta, column);
-#pragma unroll
-    for (int i = 0; i < kChunk; ++i) {
-      const float x = (chunk.at[i] - mean - correction) * scale;
-      chunk.at[i] = (norm.gamma == nullptr ? x : x * gamma.at[i]) + beta.at[i];
-    }
-    store_copies(norm.result, row * width + column, reach_at(column), chunk);
+  const Standardiser standardiser(norm, width, for_each_element, [&](float2 value, int pass) {
+    return sum_of_block(value, partial[pass]);
+  });
+  for_each_chunk([&](int column, const Chunk& chunk) {
+    const Reach reach = reach_at(column);
+    if (!kOneChunk) weights.load(norm, column, reach);
+    store_copies(job.epilogue.result, row * width + column, reach, chunk);
+    store_copies(norm.result, row * width + column, reach, standardiser.apply(chunk, weights));
   });
 }
 
@@ -136,7 +114,7 @@ void launch(const Queue& queue, const Rows& rows) {
   const int width = rows.epilogue.width;
   const bool aligned = width % kChunk == 0 && rows.source_stride % kChunk == 0;
   const int64_t chunks = divide_up(width, kChunk);
-  if (rows.norm.result.singles == nullptr && rows.norm.result.halves == nullptr) {
+  if (!rows.norm.exists()) {
     launch_kernel(aligned ? finish_rows<true> : finish_rows<false>, queue,
                   {divide_up(rows.count * chunks, kBlockThreads), 1, kBlockThreads}, rows);
     return;

@@ -25,7 +25,9 @@ struct Norm {
   bool centred;
   const float* gamma;  // or null
   const float* beta;   // or null
-  RowsResult result;   // with neither copy, there is no norm
+  RowsResult result;
+
+  bool exists() const { return result.singles != nullptr || result.halves != nullptr; }
 };
 
 // Applies the epilogue to `source`, then the norm to the epilogue's result.

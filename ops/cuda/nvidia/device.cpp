@@ -133,9 +133,4 @@ double seconds_between(const Event& start, const Event& end) {
   return milliseconds / 1e3;
 }
 
-int tuning(const char* name, int otherwise) {  // TUNING
-  const char* text = getenv(name);             // TUNING
-  return text ? atoi(text) : otherwise;        // TUNING
-}  // TUNING
-
 }  // namespace ingot::cuda
