@@ -21,9 +21,8 @@ struct MapStep {
     for (size_t i = 0; i < inputs.size(); ++i) bound.inputs[i] = inputs[i].in(frame);
     bound.result = result.in(frame);
     Operand &from = bound.inputs[0].operand, &to = bound.result.operand;
-    if (map.function == Function::cast && map.half_head == 0 &&
-        map.activation == Activation::none && map.rotary_half == 0 && from.data != nullptr &&
-        from.type == to.type) {
+    if (map.function == Function::cast && map.activation == Activation::none &&
+        map.rotary_half == 0 && from.data != nullptr && from.type == to.type) {
       from = as_bits(from);
       to = as_bits(to);
       bound.on_integers = true;
@@ -139,11 +138,6 @@ void add_copy(Planner& planner, Value value, BufferId from, BufferId to) {
 }
 
 Lowered lower_map(Planner& planner, Value node) {
-  if (node->as<Rotary>() != nullptr) {
-    const int half_head = planner.facts().example(node->shape.back()) / 2;  // Rotary pins it
-    lower_function(planner, node, {.half_head = half_head});
-    return "rotate_heads";
-  }
   if (const auto* elementwise = node->as<Elementwise>()) {
     lower_function(planner, node, {.function = elementwise->function});
   } else if (const auto* gelu = node->as<Gelu>()) {

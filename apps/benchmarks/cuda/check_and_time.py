@@ -65,7 +65,8 @@ def use_pytorchs_cublas() -> None:
 
 def check_commands() -> dict[str, list[Any]]:
     models = [ROOT / "tests/cuda/test_models.py", "--build-dir", ROOT, "-k", "not shim"]
-    commands = {"kernels": [KERNEL_TESTS], "tiny models": [sys.executable, "-m", "pytest", *models]}
+    commands: dict[str, list[Any]] = {"kernels": [KERNEL_TESTS]}
+    commands["tiny models"] = [sys.executable, "-m", "pytest", *models]
     sanitizer = shutil.which("compute-sanitizer")
     if sanitizer is None:
         print("compute-sanitizer is not on the PATH, so its checks are left out")

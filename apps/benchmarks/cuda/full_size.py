@@ -9,7 +9,7 @@ import numpy as np
 import tokenizers
 import torch
 import transformers
-from recipes import dynamo
+from recipes import dynamo, references
 from recipes.architectures import Architecture
 
 MIXED_LENGTHS = [int(n) for n in np.random.default_rng(0).integers(16, 257, 64)]
@@ -94,7 +94,7 @@ def decoder_errors(run_model: Path, folder: Path, device: str) -> Errors:
     (ids,) = random_ids([200])
     config = model.config
     empty = np.zeros((1, config.n_head, 0, config.n_embd // config.n_head), np.float32)
-    inputs: dict[str, Any] = dict.fromkeys(dynamo.references.past_names(config), empty)
+    inputs: dict[str, Any] = dict.fromkeys(references.past_names(config), empty)
     inputs |= {"input_ids": [ids], "attention_mask": [[1] * 200], "position_ids": [range(200)]}
     np.savez(folder / "inputs.npz", **inputs)
     files = ["-i", folder / "inputs.npz", "-o", folder / "found.npz"]

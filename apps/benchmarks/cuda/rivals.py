@@ -75,17 +75,16 @@ def decoder(model: Any, batch: int, compiles: bool) -> Trial:
     return trial
 
 
-@torch.no_grad()
 def prepare(name: str, sizes: Any, compiles: bool, device: str) -> None:
     global _trial
     torch.set_num_threads(1)
+    torch.set_grad_enabled(False)
     model = MODELS[name].build("sdpa").half().to(device)
     _trial = (encoder if name == "bert" else decoder)(model, sizes, compiles)
     for _ in range(3):
         _trial()
 
 
-@torch.no_grad()
 def median_seconds() -> float:
     end = time.perf_counter() + 1.5
     times = [_trial() for _ in range(3)]

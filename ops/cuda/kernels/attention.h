@@ -20,7 +20,8 @@ struct AttentionJob {
   static constexpr int kMaxTiledHead = 128, kMaxHead = kWarp * kChunk;
   enum Role { kQuery, kKey, kValue, kBias, kGate, kRoles };
 
-  Operand operands[kRoles];
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): Operand sets its own type
+  Operand operands[kRoles]{};
   OperandStrides<Size> strides[kRoles];
   Operand result;
   Size batch, queries, keys, band_low, band_high;

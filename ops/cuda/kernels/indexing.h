@@ -22,7 +22,8 @@ struct Indexing {
   Operand indexed, picked;
   Size outer, picks, inner;
   int axis_count;
-  Axis axes[kMaxAxes];
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): Operand sets its own type
+  Axis axes[kMaxAxes]{};
   FaultSite site;
   // For a scatter: the new element is combine(update, old element). `cast` replaces.
   Function combine = Function::cast;
@@ -46,7 +47,8 @@ struct RowSum {
   Size rows;
   int width;  // it and every offset and stride are multiples of kChunk
   int term_count;
-  Term terms[kMaxTerms];
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): Operand sets its own type
+  Term terms[kMaxTerms]{};
   Operand result;  // f32 or f16
 };
 

@@ -41,22 +41,6 @@ __global__ void rotate_halves(const __grid_constant__ Map map, SizeTable sizes) 
   });
 }
 
-__global__ void rotate_heads(const __grid_constant__ Map map, SizeTable sizes) {
-  const int64_t count = sizes.at(map.count, blockIdx.x);
-  take_turn();
-  for_each_index(count, [&](int64_t index) {
-    const bool in_front = divide(index, map.half_head).whole % 2 == 0;
-    const auto x = load<float>(map.inputs[0], index, sizes);
-    const auto other =
-        load<float>(map.inputs[0], index + (in_front ? 1 : -1) * map.half_head, sizes);
-    const auto cos = load<float>(map.inputs[1], index, sizes);
-    const auto sin = load<float>(map.inputs[2], index, sizes);
-    const Operand& result = map.result.operand;
-    store_real(result.data, result.type, position_of(map.result, index, sizes),
-               x * cos + (in_front ? -other : other) * sin);
-  });
-}
-
 struct Copy {
   uint4* to;
   const uint4* from;
@@ -83,11 +67,8 @@ void launch(const Queue& queue, const Map& map, int64_t most_elements) {
                          grid_of_sequences(queue, divide_up(most_elements / 2, kBlockThreads)),
                          map);
   }
-  const auto kernel = map.half_head > 0 ? rotate_heads
-                      : map.on_integers ? map_elements<int64_t>
-                                        : map_elements<float>;
-  launch_kernel(kernel, queue, grid_of_sequences(queue, divide_up(most_elements, kBlockThreads)),
-                map);
+  launch_kernel(map.on_integers ? map_elements<int64_t> : map_elements<float>, queue,
+                grid_of_sequences(queue, divide_up(most_elements, kBlockThreads)), map);
 }
 
 }  // namespace ingot::cuda

@@ -11,9 +11,9 @@ struct Map {
   Activation activation = Activation::none;
   bool on_integers = false;  // else on f32
   int rotary_half = 0;       // if not 0, the map is Rotary, on rows of twice this width
-  int half_head = 0;         // if not 0, the inputs are Rotary's, and it takes the function's place
   Size count;
-  Strided inputs[3];
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): Operand sets its own type
+  Strided inputs[3]{};
   Strided result;
 };
 

@@ -20,7 +20,7 @@ struct Gemm {
   struct Form {
     int64_t rows, depth, outputs;
     Arithmetic arithmetic;
-    DType result_type;
+    DType result_type = DType::f32;
     Activation activation;  // none, relu or gelu_tanh
     bool has_bias, has_residual;
     auto operator<=>(const Form&) const = default;
