@@ -123,9 +123,13 @@ Tensor multiply_once(const Rows& rows, const WeightMatrix& matrix, const Encodin
   const PackedWeights weights(matrix, false, encoding, pool, 1);
   const LinearLayer layer({}, weights, nullptr);
   const Tensor result = Tensor::zeros(DType::f32, {rows.count, matrix.columns()});
-  const LinearLayer::Block block{
-      rows.count, layer.encoded_in(pool.take(layer.encoded_bytes(rows.count)), rows.count), nullptr,
-      result.as<float>(), pool.take(layer.scratch_bytes(rows.count))};
+  AlignedFloats encoded(layer.encoded_bytes(rows.count) / sizeof(Word));
+  AlignedFloats scratch(layer.scratch_bytes(rows.count) / sizeof(Word));
+  const auto bytes = [](AlignedFloats& memory) {
+    return reinterpret_cast<std::byte*>(memory.data());
+  };
+  const LinearLayer::Block block{rows.count, layer.encoded_in(bytes(encoded), rows.count), nullptr,
+                                 result.as<float>(), bytes(scratch)};
   layer.encode(rows.data, rows.count, block.input, block.scratch);
   for (int64_t panel = 0; panel < weights.panels.count; ++panel) layer.multiply(block, panel);
   return result;
