@@ -36,6 +36,7 @@ dependencies:
       - optimum-onnx==0.1.0
       - transformers==4.57.*
       - tokenizers==0.22.*
+      - matplotlib==3.11.*
       - pytest==9.*
       - ruff==0.17.*
       - mypy==2.*

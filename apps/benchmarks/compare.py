@@ -9,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from chart import draw
 from engines import Floats, Subject
 from report import REFERENCE, as_markdown, cosine_errors, kl_divergence, make_table
 from texts import Texts
@@ -46,6 +47,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--threads", type=int, default=len(os.sched_getaffinity(0)))
     add("--quick", action="store_true", help="a little of each workload, once, to see that it runs")
     add("--markdown", type=Path, metavar="FILE", help="write the tables here too")
+    add("--chart", type=Path, metavar="FILE", help="draw speed against error, as .png or .svg")
     arguments = parser.parse_args()
     arguments.library = arguments.build_dir.resolve() / "lib/libingot.so"
     needed = [arguments.library]
@@ -86,7 +88,7 @@ def measure(job: Job, peer_python: str) -> tuple[Figures, Floats]:
     return pickle.loads(job.result_file.read_bytes())
 
 
-def compare(model: str, arguments: argparse.Namespace, scratch: Path) -> str:
+def compare(model: str, arguments: argparse.Namespace, scratch: Path) -> dict[str, Figures]:
     export = [sys.executable, str(ROOT / "models/export.py"), model]
     folder = Path(subprocess.check_output(export, text=True).splitlines()[-1])
     is_decoder = model in DECODERS
@@ -112,7 +114,7 @@ def compare(model: str, arguments: argparse.Namespace, scratch: Path) -> str:
         results[mode] = figures | (kl_divergence if is_decoder else cosine_errors)(
             values, reference
         )
-    return as_markdown(make_table(model, is_decoder, results))
+    return results
 
 
 def describe_run(arguments: argparse.Namespace) -> str:
@@ -129,16 +131,28 @@ def describe_run(arguments: argparse.Namespace) -> str:
     return "".join(line + "\n" for line in lines)
 
 
+def write_tables(file: Path, tables: str) -> None:
+    """Keeps what a page says above and below its marked tables."""
+    mark = "<!-- make bench -->"
+    before, *rest = (file.read_text() if file.exists() else "").split(mark)
+    after = rest[1] if len(rest) > 1 else "\n"
+    file.write_text(f"{before}{mark}\n{tables}{mark}{after}")
+
+
 def main() -> None:
     arguments = parse_arguments()
     sections = [describe_run(arguments)]
     print(sections[0], flush=True)
+    results = {}
     with tempfile.TemporaryDirectory() as scratch:
         for model in arguments.models:
-            sections.append(compare(model, arguments, Path(scratch)))
+            results[model] = compare(model, arguments, Path(scratch))
+            sections.append(as_markdown(make_table(model, model in DECODERS, results[model])))
             print(sections[-1], flush=True)
     if arguments.markdown:
-        arguments.markdown.write_text("\n".join(sections))
+        write_tables(arguments.markdown, "\n".join(sections))
+    if arguments.chart:
+        draw(results, arguments.chart)
 
 
 if __name__ == "__main__":

@@ -69,6 +69,13 @@ struct CheckArguments {
   std::optional<double> rtol, atol;
 };
 
+struct CompareArguments {
+  ModelArguments model;
+  TextArguments texts;
+  ingot::EmbedOptions options;
+  bool json = false;
+};
+
 struct BenchArguments {
   ModelArguments model;
   int64_t batch = 1;
@@ -89,6 +96,7 @@ Status execute(const GenerateArguments& arguments);
 Status execute(const TokenizeArguments& arguments);
 Status execute(const InspectArguments& arguments);
 Status execute(const CheckArguments& arguments);
+Status execute(const CompareArguments& arguments);
 Status execute(const BenchArguments& arguments);
 
 // Gives what to do. For --help and --version, that is to print them.

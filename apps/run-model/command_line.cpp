@@ -111,6 +111,16 @@ void add_texts(CLI::App& command, TextArguments& texts) {
       ->needs(input);
 }
 
+void add_pooling(CLI::App& command, ingot::EmbedOptions& options) {
+  using ingot::Pooling;
+  add_choice<Pooling>(command, "--pooling", options.pooling,
+                      {{"mean", Pooling::mean},
+                       {"cls", Pooling::cls},
+                       {"max", Pooling::max},
+                       {"last", Pooling::last}},
+                      "Needed if the model's files do not say");
+}
+
 void add_tensor_inputs(CLI::App& command, std::vector<std::string>& inputs) {
   command.add_option("-i,--input", inputs, "NAME=FILE.npy, or FILE.npz for several; repeatable")
       ->allow_extra_args(false);
@@ -123,17 +133,11 @@ void describe(CLI::App& command, RunArguments& arguments) {
 }
 
 void describe(CLI::App& command, EmbedArguments& arguments) {
-  using ingot::Pooling;
   ingot::EmbedOptions& options = arguments.options;
   add_model(command, arguments.model);
   add_texts(command, arguments.texts);
   command.add_option("-o,--output", arguments.output, "An .npy file. Without it, JSON Lines");
-  add_choice<Pooling>(command, "--pooling", options.pooling,
-                      {{"mean", Pooling::mean},
-                       {"cls", Pooling::cls},
-                       {"max", Pooling::max},
-                       {"last", Pooling::last}},
-                      "Needed if the model's files do not say");
+  add_pooling(command, options);
   command.add_flag("--normalize,!--no-normalize", options.normalize, "Scale to unit length");
   add_number(command, "--max-length", options.max_length, 1, "Cut texts to this many tokens");
   auto* prompt = command.add_option("--prompt", options.prompt, "Put this before each text");
@@ -184,6 +188,14 @@ void describe(CLI::App& command, CheckArguments& arguments) {
   add_running(command, arguments.options);
   add_number(command, "--rtol", arguments.rtol, 0, "Relative tolerance (1e-3)");
   add_number(command, "--atol", arguments.atol, 0, "Absolute tolerance (1e-7)");
+}
+
+void describe(CLI::App& command, CompareArguments& arguments) {
+  add_model(command, arguments.model);
+  command.remove_option(command.get_option("--precision"));
+  add_texts(command, arguments.texts);
+  add_pooling(command, arguments.options);
+  command.add_flag("--json", arguments.json, "A JSON line for each level");
 }
 
 void describe(CLI::App& command, BenchArguments& arguments) {
@@ -242,6 +254,7 @@ Action parse_command_line(int count, const char* const* words) {
   add_command<TokenizeArguments>(app, action, "tokenize", "The token ids of each text");
   add_command<InspectArguments>(app, action, "inspect", "What fused, and which kernels run");
   add_command<CheckArguments>(app, action, "check", "Compare with recorded outputs");
+  add_command<CompareArguments>(app, action, "compare", "Each precision's error and speed");
   add_command<BenchArguments>(app, action, "bench", "Latency, throughput and memory");
 
   try {
