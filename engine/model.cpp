@@ -28,7 +28,8 @@ std::shared_ptr<const TensorPlan> Model::plan_for(InputTensors inputs,
   check_inputs(source_.inputs(), inputs);
   const auto accepts = [&](const TensorPlan& plan) { return plan.bind(inputs, bindings); };
   return plans_.find(accepts, [&] {
-    auto plan = plan_for_tensors(source_, inputs, options_.fusion);
+    auto plan = in_context([&] { return path_.string(); },
+                           [&] { return plan_for_tensors(source_, inputs, options_.fusion); });
     if (!accepts(*plan)) fail("a plan does not accept the inputs that it was made for");
     compile(*plan, nullptr);
     return plan;
@@ -36,7 +37,8 @@ std::shared_ptr<const TensorPlan> Model::plan_for(InputTensors inputs,
 }
 
 std::shared_ptr<const Plan> Model::typical_plan() const {
-  auto plan = plan_for_typical_tensors(source_, options_.fusion);
+  auto plan = in_context([&] { return path_.string(); },
+                         [&] { return plan_for_typical_tensors(source_, options_.fusion); });
   compile(*plan, nullptr);
   return plan;
 }

@@ -1,6 +1,9 @@
 // Builds a plan's graph until its facts settle.
 #include "engine/plan.h"
 
+#include "engine/token_inputs.h"
+#include "fusion/affine.h"
+#include "fusion/patterns.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
 #include "runtime/error.h"
@@ -8,16 +11,15 @@
 namespace ingot {
 namespace {
 
-// The input whose elements the value holds, or null.
+// The input whose elements the indices are, or null.
 Value input_behind(Value value) {
-  for (;;) {
+  while (value->type == DType::i64 || value->type == DType::i32) {
     value = without_reshape(value);
-    const auto* op = value->as<Elementwise>();
-    if (op == nullptr || op->function != Function::cast) break;
+    if (value->is_input()) return value;
+    if (!applies(value, Function::cast)) break;
     value = value->inputs[0];
   }
-  const bool integral = value->type == DType::i64 || value->type == DType::i32;
-  return value->is_input() && integral ? value : nullptr;
+  return nullptr;
 }
 
 std::vector<int64_t> find_table_rows(const Graph& graph) {
@@ -42,11 +44,29 @@ void Plan::check_indices(size_t input, const void* data, int64_t count) const {
   const Value node = graph.inputs()[input];
   const Tensor indices{.type = node->type,
                        .data = static_cast<std::byte*>(const_cast<void*>(data))};
+  // ONNX counts a negative index from the end, but no token has such an id.
+  const int64_t least = node->name == kIdsInput ? 0 : -rows;
   for (int64_t i = 0; i < count; ++i) {
-    if (const auto index = indices.get<int64_t>(i); index < -rows || index >= rows) {
+    if (const auto index = indices.get<int64_t>(i); index < least || index >= rows) {
       fail("{} holds {}, but the model's table for it has {} rows", node->describe(), index, rows);
     }
   }
+}
+
+std::optional<int64_t> Plan::table_limit(const Dim& positions) const {
+  std::optional<int64_t> least;
+  for (const Value node : graph.nodes()) {
+    const auto* op = node->as<ViewOp>();
+    if (op == nullptr || !node->inputs[0]->is_static || positions.is_constant()) continue;
+    const auto bounds = bounds_of(op->view, graph.facts);
+    if (!bounds) continue;
+    const auto [step, first] = bounds->high.divide(positions);
+    if (!step.is_constant() || !first.is_constant() || step.constant_term() <= 0) continue;
+    const int64_t limit =
+        (node->inputs[0]->count() - 1 - first).constant_term() / step.constant_term();
+    least = std::min(limit, least.value_or(limit));
+  }
+  return least;
 }
 
 void specialise(Plan& plan, Facts facts, const BuildGraph& build) {

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,8 @@ struct Plan {
 
   // Fails, naming the input, if one that indexes a table holds a value outside it.
   void check_indices(size_t input, const void* data, int64_t count) const;
+  // The most that `positions` can be before the graph reads past the end of a constant table.
+  std::optional<int64_t> table_limit(const Dim& positions) const;
   // The rows of the table that an input indexes, or 0 if it indexes none.
   std::vector<int64_t> table_rows;
 };

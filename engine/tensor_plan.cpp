@@ -130,7 +130,7 @@ void fail_if_too_long(const OnnxModel& model, InputTensors tensors) {
       continue;
     }
     const Facts& facts = typical->graph.facts;
-    const auto limit = facts.upper_bound(facts.resolve(typical->inputs[i]->shape.back()));
+    const auto limit = typical->table_limit(facts.resolve(typical->inputs[i]->shape.back()));
     if (limit && !tensors[i]->shape.empty() && tensors[i]->shape.back() > *limit) {
       fail("input \"{}\" has {} positions, but the model has {}", model.inputs()[i].name,
            tensors[i]->shape.back(), *limit);

@@ -1,8 +1,6 @@
 // Puts the requests' tokens back to back.
 #include "engine/token_batch.h"
 
-#include "runtime/error.h"
-
 namespace ingot {
 
 Batch TokenBatch::assemble(const TokenPlan& plan, std::span<const TokenRequest> requests,
@@ -12,9 +10,6 @@ Batch TokenBatch::assemble(const TokenPlan& plan, std::span<const TokenRequest> 
   sizes_.resize(requests.size());
   sequences_.clear();
   for (size_t i = 0; const TokenRequest& request : requests) {
-    for (const int32_t id : request.ids) {
-      if (id < 0) fail("token id {} is negative", id);
-    }
     ids.insert(ids.end(), request.ids.begin(), request.ids.end());
     type_ids.insert(type_ids.end(), request.type_ids.begin(), request.type_ids.end());
     type_ids.resize(ids.size());

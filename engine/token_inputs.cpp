@@ -7,7 +7,7 @@ namespace ingot {
 
 Role role_of(const Port& input) {
   const std::string& name = input.name;
-  if (name == "input_ids") return Role::ids;
+  if (name == kIdsInput) return Role::ids;
   if (name == "attention_mask" || name == "input_mask") return Role::mask;
   if (name == "token_type_ids" || name == "segment_ids") return Role::type_ids;
   if (name == "position_ids" || name == "cache_position") return Role::positions;

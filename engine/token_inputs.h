@@ -8,6 +8,8 @@
 
 namespace ingot {
 
+inline constexpr const char* kIdsInput = "input_ids";
+
 enum class Role { ids, mask, type_ids, positions, past, use_cache, other };
 
 Role role_of(const Port& input);

@@ -57,17 +57,16 @@ std::shared_ptr<const TokenPlan> TokenModel::plan(const TokenJob& job,
   auto found = plan(job);
   if (!accepts(*found)) {
     const int64_t positions = sizes[0] + sizes[1];
-    if (const auto limit = found->max_positions(); limit && positions > *limit) {
+    if (const auto limit = found->max_positions; limit && positions > *limit) {
       fail("a text needs {} positions, but the model has {}", positions, *limit);
     }
     found = plans_.find(accepts, [&] { return make_plan(job, &sizes); });
   }
-  if (found->cache_refusal) fail("there can be no cache: {}", *found->cache_refusal);
   return found;
 }
 
 std::optional<int64_t> TokenModel::max_positions(const TokenJob& job) const {
-  return plan(job)->max_positions();
+  return plan(job)->max_positions;
 }
 
 std::optional<int64_t> TokenModel::vocabulary_size(const TokenJob& job) const {
@@ -88,7 +87,7 @@ std::shared_ptr<const TokenPlan> TokenModel::make_plan(const TokenJob& job,
 
 void TokenModel::compile(TokenPlan& plan) const {
   const int64_t vocabulary = plan.table_rows[TokenPlan::kIds];
-  const int64_t length = std::min(kProbeLength, plan.max_positions().value_or(kProbeLength));
+  const int64_t length = std::min(kProbeLength, plan.max_positions.value_or(kProbeLength));
   const TokenPlan::Sizes sizes{length, 0, length};
   if (vocabulary == 0 || !plan.graph.facts.hold(sizes)) return model_->compile(plan, nullptr);
 

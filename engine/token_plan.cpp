@@ -54,7 +54,7 @@ Value causal_table(Builder& builder, const OnnxModel& model, const Port& port, c
 Values make_inputs(Builder& builder, const OnnxModel& model, const TokenJob& job,
                    const Symbols& sizes, Values& pasts) {
   Graph& graph = builder.graph();
-  const Value ids = graph.add_input("input_ids", DType::i64, {1, sizes.length});
+  const Value ids = graph.add_input(kIdsInput, DType::i64, {1, sizes.length});
   const Value type_ids = graph.add_input("token_type_ids", DType::i64, {1, sizes.length});
   graph.add_input("rows", DType::i64, {sizes.rows});
   const auto make = [&](const Port& port) -> Value {
@@ -110,11 +110,6 @@ TokenPlan::Sizes TokenPlan::sizes_of(const TokenRequest& request) {
   return {std::ssize(request.ids), request.past, std::ssize(request.rows)};
 }
 
-std::optional<int64_t> TokenPlan::max_positions() const {
-  const Symbols sizes = symbols_of(graph.facts, job);
-  return graph.facts.upper_bound(sizes.past + sizes.length);
-}
-
 std::unique_ptr<TokenPlan> plan_for_tokens(const OnnxModel& model, const TokenJob& job,
                                            const TokenPlan::Sizes* sizes, bool fusion) {
   auto plan = std::make_unique<TokenPlan>();
@@ -150,6 +145,8 @@ std::unique_ptr<TokenPlan> plan_for_tokens(const OnnxModel& model, const TokenJo
     if (plan->cache_refusal) return;
     graph.outputs[0] = read_out(builder, model.outputs()[job.output], job.readout, symbols);
   });
+  const Symbols symbols = symbols_of(plan->graph.facts, job);
+  plan->max_positions = plan->table_limit(symbols.past + symbols.length);
   return plan;
 }
 

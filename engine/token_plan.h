@@ -45,8 +45,7 @@ struct TokenPlan : Plan {
   bool ordinary = false;  // made for sizes in general, not for those that another plan refused
   // Why the job's cache could not be made state. Such a plan has no program.
   std::optional<std::string> cache_refusal;
-
-  std::optional<int64_t> max_positions() const;
+  std::optional<int64_t> max_positions;  // if it reads them from a table
 };
 
 // For ordinary sizes if `sizes` is null. Leaves the plan without a program.

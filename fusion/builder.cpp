@@ -61,7 +61,11 @@ Value Builder::add(const std::shared_ptr<const Op>& op, const Values& inputs) {
       .type = result.type, .shape = std::move(result.shape), .op = op, .inputs = inputs};
   if (pending.count() == 0) return filled(pending.type, 0, pending.shape);
   for (const auto rule : {simplify_sizes, simplify_movement, simplify_arithmetic}) {
-    if (const Value simpler = rule(*this, pending)) return simpler;
+    try {
+      if (const Value simpler = rule(*this, pending)) return simpler;
+    } catch (const SizeOverflow&) {
+      continue;  // the integers are data, which wraps round, and not sizes
+    }
   }
   const Value node = graph_.add(op, inputs);
   return worth_folding(node) ? constant(evaluate_static(node)) : node;

@@ -10,9 +10,6 @@
 namespace ingot {
 namespace {
 
-// Larger integers are not coordinates, and arithmetic on them might overflow a Dim.
-constexpr int64_t kMaxCoordinate = int64_t{1} << 31;
-
 std::optional<View> affine_form_of(const Tensor& tensor) {
   if (tensor.count() == 0) return std::nullopt;
   const auto element = [&](int64_t index) { return tensor.get<int64_t>(index); };

@@ -12,6 +12,8 @@ namespace ingot {
 // Tensors up to this size have their contents folded, and up to the second tracked symbolically.
 inline constexpr int64_t kMaxFoldedElements = 1 << 12;
 inline constexpr int64_t kMaxTrackedElements = 64;
+// Larger integers are not coordinates, and arithmetic on them might overflow a Dim.
+inline constexpr int64_t kMaxCoordinate = int64_t{1} << 31;
 
 // The number that every element equals.
 std::optional<double> uniform_number(Value value);

@@ -26,7 +26,9 @@ std::optional<Scaled> as_scaled(Value value) {
   if (!is_float(value->type)) return std::nullopt;
   if (applies(value, Function::negate)) return Scaled{value->inputs[0], -1};
   const auto scaled = [&](Value x, double factor) -> std::optional<Scaled> {
-    if (!std::isnormal(static_cast<float>(factor)) || x->count() != value->count()) return {};
+    // Moving a factor beyond these could overflow what it was there to keep in range.
+    const bool moderate = std::abs(factor) >= 0x1p-20 && std::abs(factor) <= 0x1p20;
+    if (!moderate || x->count() != value->count()) return {};
     return Scaled{x, factor};
   };
   if (applies(value, Function::divide)) {

@@ -69,7 +69,13 @@ Value simplify_coordinates(Builder& builder, const Node& node, Function function
   const auto b = affine_form_over(node.inputs.back(), node.shape);
   if (!a || !b) return nullptr;
   const auto range = [&](const std::optional<View>& form) {
-    return form ? builder.add(Range{*form, node.type}, {}) : nullptr;
+    // Anything larger is data: it may wrap round, and might overflow when it is bound.
+    const auto is_small = [&](const Dim& x) {
+      const int64_t example = builder.facts().example(x);
+      return example > -kMaxCoordinate && example < kMaxCoordinate;
+    };
+    const bool sound = form && std::ranges::all_of(form->dims(), is_small);
+    return sound ? builder.add(Range{*form, node.type}, {}) : nullptr;
   };
   switch (function) {
     case Function::cast:

@@ -88,7 +88,7 @@ std::shared_ptr<const MappedFile> Weights::open(const std::string& location) con
   const fs::path relative(location);
   if (relative.has_root_path()) fail("the location must be relative, not an absolute path");
   if (std::find(relative.begin(), relative.end(), "..") != relative.end()) {
-    fail("the location must not leave the model's folder through \"..\"");
+    fail("the location must not lead outside the model's folder through \"..\"");
   }
   // In a hub's cache, the model and its data are both links into one other folder.
   const fs::path real = real_path(path_.parent_path() / relative);

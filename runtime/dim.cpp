@@ -14,13 +14,15 @@ constexpr size_t kMaxTerms = 256;
 
 int64_t checked_sum(int64_t a, int64_t b) {
   int64_t sum = 0;
-  if (__builtin_add_overflow(a, b, &sum)) fail("size {} + {} overflows", a, b);
+  if (__builtin_add_overflow(a, b, &sum))
+    throw SizeOverflow(std::format("size {} + {} overflows", a, b));
   return sum;
 }
 
 int64_t checked_product(int64_t a, int64_t b) {
   int64_t result = 0;
-  if (__builtin_mul_overflow(a, b, &result)) fail("size {} * {} overflows", a, b);
+  if (__builtin_mul_overflow(a, b, &result))
+    throw SizeOverflow(std::format("size {} * {} overflows", a, b));
   return result;
 }
 

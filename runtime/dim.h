@@ -8,7 +8,13 @@
 #include <string>
 #include <vector>
 
+#include "runtime/error.h"
+
 namespace ingot {
+
+struct SizeOverflow : Error {
+  using Error::Error;
+};
 
 // The value of each symbol, by its number.
 using Bindings = std::span<const int64_t>;
@@ -36,7 +42,7 @@ class Dim {
   Dim substitute(int symbol, const Dim& replacement) const;
   std::string to_string(std::span<const std::string> names = {}) const;
 
-  // All arithmetic fails on overflow.
+  // All arithmetic throws SizeOverflow where 64 bits are too few.
   friend Dim operator+(const Dim& a, const Dim& b);
   friend Dim operator*(const Dim& a, const Dim& b);
   friend Dim operator-(const Dim& a, const Dim& b) { return a + b * -1; }

@@ -54,7 +54,12 @@ bool Facts::provably_at_least(const Dim& a, const Dim& b) const {
 
 bool Facts::at_least(const Dim& a, const Dim& b) {
   const bool answer = example(a) >= example(b);
-  if (a.is_constant() && b.is_constant()) return answer;
+  // Graphs write "no limit" as an extreme integer, which no size comes near.
+  const auto is_extreme = [](const Dim& x) {
+    return x.is_constant() &&
+           (x.constant_term() > INT64_MAX / 2 || x.constant_term() < INT64_MIN / 2);
+  };
+  if ((a.is_constant() && b.is_constant()) || is_extreme(a) || is_extreme(b)) return answer;
   const Dim excess = answer ? a - b : b - a - 1;
   if (!provably_at_least(excess, 0)) add_guard({Kind::not_negative, excess});
   return answer;
@@ -145,16 +150,6 @@ void Facts::add_guard(Guard guard) {
 
 bool Facts::hold(Bindings bindings) const {
   return std::ranges::all_of(guards_, [&](const Guard& guard) { return guard.holds(bindings); });
-}
-
-std::optional<int64_t> Facts::upper_bound(const Dim& dim) const {
-  std::optional<int64_t> bound;
-  for (const Guard& guard : guards_) {
-    const Dim limit = guard.value + dim;
-    if (guard.kind != Kind::not_negative || !limit.is_constant()) continue;
-    bound = std::min(limit.constant_term(), bound.value_or(limit.constant_term()));
-  }
-  return bound;
 }
 
 }  // namespace ingot

@@ -58,8 +58,6 @@ class Facts {
 
   const std::vector<Guard>& guards() const { return guards_; }
   bool hold(Bindings bindings) const;
-  // The least n such that a guard says `dim <= n`.
-  std::optional<int64_t> upper_bound(const Dim& dim) const;
 
  private:
   struct Definition {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ops/attention.h"
 #include "runtime/error.h"
 #include "text/settings.h"
 
@@ -16,6 +17,13 @@ constexpr size_t kDefaultBatchSize = 32;
 std::vector<int32_t> token_setting(const std::filesystem::path& model_file, const char* key) {
   const std::vector<int32_t> ids = Settings::beside(model_file, "generation_config.json").ids(key);
   return ids.empty() ? Settings::beside(model_file, "config.json").ids(key) : ids;
+}
+
+bool sees_later_tokens(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [](Value node) {
+    const auto* attention = node->as<Attention>();
+    return attention != nullptr && attention->mask_class() == "none";
+  });
 }
 
 }  // namespace
@@ -39,6 +47,10 @@ TokenJob Generator::job_for(const SamplingOptions& sampling) const {
   return job;
 }
 
+bool Generator::can_cache(const TokenJob& job, const TokenRequest& request) const {
+  return !model_->tokens()->plan(job, TokenPlan::sizes_of(request))->cache_refusal;
+}
+
 int64_t Generator::vocabulary_size() const {
   return model_->tokens()->vocabulary_size(job_for({})).value_or(0);
 }
@@ -53,7 +65,9 @@ std::span<const float> Generator::logits(std::span<const int32_t> ids) {
   pages_.release_all();
   pages_.extend(pages, std::ssize(ids));
   const TokenRequest request{.ids = ids, .rows = rows, .pages = pages};
-  session_.run(job_for({.temperature = 1}), {&request, 1});
+  TokenJob job = job_for({.temperature = 1});
+  job.cached = job.cached && can_cache(job, request);
+  session_.run(job, {&request, 1});
   return session_.numbers(0);
 }
 
@@ -88,7 +102,11 @@ void Generator::generate_tokens(std::span<const std::span<const int32_t>> prompt
     return;
   }
 
-  const TokenJob job = job_for(options.sampling);
+  TokenJob job = job_for(options.sampling);
+  if (!job.cached && sees_later_tokens(model_->tokens()->plan(job)->graph)) {
+    fail("{}: the model's attention is not causal, so it cannot continue a text; use fill-mask",
+         model_->model().path().string());
+  }
   const Tokenizer* tokenizer = model_->has_tokenizer() ? &model_->tokenizer() : nullptr;
   const size_t batch_size =
       std::min(prompts.size(), options.batch_size > 0 ? options.batch_size : kDefaultBatchSize);
@@ -100,6 +118,12 @@ void Generator::generate_tokens(std::span<const std::span<const int32_t>> prompt
       continuations_[active_++].start(next, prompts[next], tokenizer);
     }
     plan_step(job.cached);
+    // A graph may take another form at some sizes, as when it starts to cut its presents short.
+    if (job.cached &&
+        !std::ranges::all_of(requests_, [&](const auto& each) { return can_cache(job, each); })) {
+      job.cached = false;
+      plan_step(false);
+    }
     session_.run(job, requests_);
     size_t kept = 0;
     for (size_t i = 0; i < active_; ++i) {
@@ -124,14 +148,18 @@ void Generator::generate_tokens(std::span<const std::span<const int32_t>> prompt
 }
 
 // Sequences run in the order they came, so those that only need a step come before any prompt.
-// A prompt that does not fit is run in part, and gives no logits until its end.
+// A long prompt is run in parts, and gives no logits until its end. Where it is cut never depends
+// on its neighbours, since a quantised file takes its scales over each part.
 void Generator::plan_step(bool cached) {
   requests_.clear();
-  int64_t room = model_->tokens_in_a_batch();
-  for (size_t i = 0; i < active_ && room > 0; ++i) {
+  const int64_t most = model_->tokens_in_a_batch();
+  int64_t room = most;
+  for (size_t i = 0; i < active_; ++i) {
     Continuation& sequence = continuations_[i];
+    if (!cached) sequence.cached = 0;
     const std::span<const int32_t> waiting = sequence.tokens().subspan(sequence.cached);
-    const int64_t count = cached ? std::min(std::ssize(waiting), room) : std::ssize(waiting);
+    const int64_t count = cached ? std::min(std::ssize(waiting), most) : std::ssize(waiting);
+    if (i > 0 && count > room) break;
     const int64_t past = sequence.cached;
     if (cached) pages_.extend(sequence.pages, sequence.cached += count);
     sequence.last_row = count - 1;

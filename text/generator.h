@@ -37,6 +37,7 @@ class Generator {
 
  private:
   TokenJob job_for(const SamplingOptions& sampling) const;
+  bool can_cache(const TokenJob& job, const TokenRequest& request) const;
   void plan_step(bool cached);
 
   std::shared_ptr<const TextModel> model_;

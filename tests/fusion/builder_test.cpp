@@ -85,7 +85,8 @@ TEST(Builder, ATableReadAtConsecutiveRowsIsAViewWithALimit) {
   const Value table = builder.constant(random_tensor(DType::f32, {20, 4}, 0));
   const Value rows = builder.gather(table, builder.range(past, length), 0);
   EXPECT_NE(rows->as<ViewOp>(), nullptr);
-  EXPECT_EQ(graph.facts.upper_bound(past + length), 20);
+  EXPECT_TRUE(graph.facts.hold(std::vector<int64_t>{17, 3}));
+  EXPECT_FALSE(graph.facts.hold(std::vector<int64_t>{17, 4}));
 }
 
 TEST(Builder, AShapeThatDependsOnAnInputAsksForIt) {
