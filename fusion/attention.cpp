@@ -171,6 +171,7 @@ Value recognise(Builder& builder, Value product, size_t weights_side, Refusals& 
   }
   const auto scores = summarise_scores({weights.value->inputs[0], weights.view}, facts);
   if (!scores) return refuse("its input is not a scaled, masked product of queries and keys");
+  if (scores->feed_back()) return refuse("its mask is computed from the scores");
 
   for (const size_t query_side : {0, 1}) {
     const auto query = product_operand(scores->product, query_side, 2, facts);

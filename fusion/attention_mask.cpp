@@ -48,7 +48,7 @@ Mask read_mask(Builder& builder, MaskReader& reader, const std::vector<ScoreStep
         break;
       case Kind::keep_if:
       case Kind::keep_unless:
-        if (uniform_number(x[1]).value_or(0) > kAbsorbsScores) gate = select(gate, number(0));
+        gate = select(gate, number(0));
         bias = select(bias, x[1]);
         break;
     }

@@ -32,6 +32,7 @@ std::vector<Unfused> fuse(Graph& graph) {
   Rewriter rewriter(graph);
   rewriter.rewrite(recognise_layer_norm);
   rewriter.rewrite(recognise_activation);
+  rewriter.rewrite(recognise_softmax);
   rewriter.rewrite(recognise_rotary);
   // These count readers, so they come after the passes that remove some.
   rewriter.rewrite(fold_into_layer_norm);

@@ -11,6 +11,7 @@ namespace ingot {
 Value recognise_layer_norm(Rewriter& rewriter, Value node);
 Value fold_into_layer_norm(Rewriter& rewriter, Value node);
 Value recognise_activation(Rewriter& rewriter, Value node);
+Value recognise_softmax(Rewriter& rewriter, Value node);
 Value recognise_rotary(Rewriter& rewriter, Value node);
 
 // Bias, activation, gate and residual, into a product with weights.

@@ -2,6 +2,7 @@
 #include "fusion/scores.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "fusion/known_values.h"
 #include "fusion/patterns.h"
@@ -67,6 +68,22 @@ std::optional<Scores> search(const Trace& trace, const Facts& facts, int& budget
 }
 
 }  // namespace
+
+bool Scores::feed_back() const {
+  Values later;
+  for (const ScoreStep& step : steps) {
+    for (const Trace& operand : step.operands) later.push_back(operand.value);
+  }
+  // Only nodes after the product can depend on it, which keeps this search short.
+  for (std::unordered_set<Value> seen; !later.empty();) {
+    const Value node = later.back();
+    later.pop_back();
+    if (node == product.value) return true;
+    if (node->id < product.value->id || !seen.insert(node).second) continue;
+    later.insert(later.end(), node->inputs.begin(), node->inputs.end());
+  }
+  return false;
+}
 
 std::optional<Scores> summarise_scores(const Trace& trace, const Facts& facts) {
   int budget = 200;  // nodes to visit: shared operands could make the search exponential

@@ -17,6 +17,9 @@ struct ScoreStep {
 struct Scores {
   Trace product;
   std::vector<ScoreStep> steps;  // in the order they apply
+
+  // Whether a step's operand is computed from the product, and so is no mask.
+  bool feed_back() const;
 };
 
 std::optional<Scores> summarise_scores(const Trace& trace, const Facts& facts);

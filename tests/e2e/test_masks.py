@@ -100,3 +100,26 @@ def test_the_attention_operator_zeroes_a_masked_row(graphs):
     inputs = qkv(5, 5) | {"mask": causal_mask(5)}
     inputs["mask"][1, :, 2] = False
     graphs.agrees(node.model(), inputs, specified(inputs, inputs["mask"]))
+
+
+@pytest.mark.parametrize("spelt_out", [False, True])
+def test_a_shift_by_the_maximum_keeps_masked_rows_masked(graphs, spelt_out):
+    node = qkv_graph()
+    bias = node.input("bias", ["batch", 1, 1, "keys"])
+    scores = node("Add", node("MatMul", "q", node("Transpose", "k", perm=[0, 1, 3, 2])), bias)
+    shifted = node("Sub", scores, node("ReduceMax", scores, np.array([-1])))
+    if spelt_out:
+        powers = node("Exp", shifted)
+        weights = node("Div", powers, node("ReduceSum", powers, np.array([-1])))
+    else:
+        weights = node("Softmax", shifted, axis=-1)
+    node("MatMul", weights, "v", output="y")
+    values = np.array([[0, 0, LOWEST, 0], [LOWEST] * 4], np.float32).reshape(2, 1, 1, 4)
+    graphs.agrees(node.model(), qkv(3, 4) | {"bias": values})
+    assert graphs.operators(node.model()).keys() <= {"Attention", "View"}
+
+
+def test_a_selected_mask_hides_keys_that_are_not_numbers(graphs):
+    inputs = qkv(5, 5) | {"mask": np.tile(np.arange(5) < 3, (2, 1, 5, 1))}
+    inputs["k"][:, :, 3:] = np.nan
+    graphs.agrees(decomposed("selected", -np.inf), inputs)
