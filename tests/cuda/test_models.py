@@ -74,7 +74,7 @@ def test_embeddings_of_a_ragged_batch(on_device, tmp_path, name):
     assert ((found * expected).sum(1) / lengths).mean() > 0.99999
 
 
-@pytest.mark.parametrize("name", [name for name in FLOAT_NAMES if name != "vit"])
+@pytest.mark.parametrize("name", NAMES)
 def test_nothing_runs_on_the_cpu(on_device, name):
     report = on_device("inspect", TINY / name, *CUDA).stdout
     assert "attend_in_tiles" in report
