@@ -26,6 +26,10 @@ std::atomic<int64_t> allocations = 0;
 // These replace glibc's for every library in the process. A sanitizer brings its own.
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 constexpr bool kCountsAllocations = false;
+// LLVM's OpenMP runtime loses one block for each calling thread that exits.
+extern "C" __attribute__((visibility("default"))) const char* __lsan_default_suppressions() {
+  return "leak:___kmp_allocate_align";
+}
 #else
 constexpr bool kCountsAllocations = true;
 #pragma GCC visibility push(default)
