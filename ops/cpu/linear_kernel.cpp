@@ -126,13 +126,13 @@ Choice choose_linear(const Request& request) {
   const MatMul& op = *node->as<MatMul>();
   // The probe shows only what is computed from its input.
   const bool probed = request.precision != Precision::fast || takes_all_rows(node);
-  const PackedWeights& weights =
+  const auto weights =
       request.weights.get(node, probed ? request.precision : Precision::high, request.probe);
   const Tensor bias = op.has_bias ? evaluate_static(node->inputs[MatMul::kBiasInput]) : Tensor{};
   const auto layer =
       std::make_shared<const LinearLayer>(op, weights, op.has_bias ? &bias : nullptr);
-  const std::string name = std::format("packed {}", name_of(weights.arithmetic));
-  Choice choice = weights.arithmetic == Arithmetic::f32
+  const std::string name = std::format("packed {}", name_of(weights->arithmetic));
+  Choice choice = weights->arithmetic == Arithmetic::f32
                       ? Choice::of(name, MultiplyRows(node, layer))
                       : Choice::of(name, EncodeRows(node, layer), MultiplyRows(node, layer));
   choice.packs_weights = true;

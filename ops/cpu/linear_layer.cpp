@@ -3,17 +3,19 @@
 
 namespace ingot::cpu {
 
-LinearLayer::LinearLayer(const MatMul& op, const PackedWeights& weights, const Tensor* bias)
+LinearLayer::LinearLayer(const MatMul& op, std::shared_ptr<const PackedWeights> weights,
+                         const Tensor* bias)
     : op_(op),
-      weights_(weights),
+      owned_weights_(std::move(weights)),
+      weights_(*owned_weights_),
       // An odd number of cache lines, so that a strip's rows fall in different sets.
-      encoded_stride_((divide_up(weights.words, kLineWords) | 1) * kLineWords),
-      scales_(weights.scales),
-      biases_(weights.biases) {
+      encoded_stride_((divide_up(weights_.words, kLineWords) | 1) * kLineWords),
+      scales_(weights_.scales),
+      biases_(weights_.biases) {
   for (float& scale : scales_) scale *= op.scale;
   for (float& value : biases_) value *= op.scale;
-  for (int64_t panel = 0; bias && panel < weights.panels.count; ++panel) {
-    weights.panels.for_each_run(panel, [&](Interval run, int64_t place) {
+  for (int64_t panel = 0; bias && panel < weights_.panels.count; ++panel) {
+    weights_.panels.for_each_run(panel, [&](Interval run, int64_t place) {
       for (int64_t i = run.begin; i < run.end; ++i) biases_[place++] += bias->get<double>(i);
     });
   }
@@ -120,8 +122,8 @@ void LinearLayer::finish_strip(const Block& block, Interval rows, int64_t panel,
 
 Tensor multiply_once(const Rows& rows, const WeightMatrix& matrix, const Encoding& encoding) {
   PagePool pool;
-  const PackedWeights weights(matrix, false, encoding, pool, 1);
-  const LinearLayer layer({}, weights, nullptr);
+  const LinearLayer layer({}, std::make_shared<PackedWeights>(matrix, false, encoding, pool, 1),
+                          nullptr);
   const Tensor result = Tensor::zeros(DType::f32, {rows.count, matrix.columns()});
   AlignedFloats encoded(layer.encoded_bytes(rows.count) / sizeof(Word));
   AlignedFloats scratch(layer.scratch_bytes(rows.count) / sizeof(Word));
@@ -131,7 +133,8 @@ Tensor multiply_once(const Rows& rows, const WeightMatrix& matrix, const Encodin
   const LinearLayer::Block block{rows.count, layer.encoded_in(bytes(encoded), rows.count), nullptr,
                                  result.as<float>(), bytes(scratch)};
   layer.encode(rows.data, rows.count, block.input, block.scratch);
-  for (int64_t panel = 0; panel < weights.panels.count; ++panel) layer.multiply(block, panel);
+  for (int64_t panel = 0; panel < layer.weights().panels.count; ++panel)
+    layer.multiply(block, panel);
   return result;
 }
 

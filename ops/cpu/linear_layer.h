@@ -21,7 +21,7 @@ struct EncodedRows {
 class LinearLayer {
  public:
   // `bias` is null if the operator has none.
-  LinearLayer(const MatMul& op, const PackedWeights& weights, const Tensor* bias);
+  LinearLayer(const MatMul& op, std::shared_ptr<const PackedWeights> weights, const Tensor* bias);
 
   const PackedWeights& weights() const { return weights_; }
   size_t scratch_bytes(int64_t rows) const;
@@ -46,6 +46,7 @@ class LinearLayer {
   void finish_strip(const Block& block, Interval rows, int64_t panel, const Word* sums) const;
 
   MatMul op_;
+  std::shared_ptr<const PackedWeights> owned_weights_;
   const PackedWeights& weights_;
   int64_t encoded_stride_;
   AlignedFloats scales_, biases_;  // of each panel's columns

@@ -24,7 +24,8 @@ PackedWeights::PackedWeights(const WeightMatrix& matrix, bool gated, Encoding en
       scales(panels.count * panels.columns, 1),
       biases(scales.size(), balance.product_of_means()),
       offsets(scales.size()),
-      data_(reinterpret_cast<Word*>(pool.take(scales.size() * words * sizeof(Word)))) {
+      memory_(pool.take(scales.size() * words * sizeof(Word))),
+      data_(reinterpret_cast<Word*>(memory_.get())) {
   // In rounds, so that little of a large matrix's file is in memory at once.
   const int64_t rounds =
       std::min(panels.count, divide_up(matrix.columns() * depth, WeightMatrix::kResidentNumbers));

@@ -37,7 +37,6 @@ struct Encoding {
 
 class PackedWeights {
  public:
-  // The words come from `pool`, and last as long as it does.
   PackedWeights(const WeightMatrix& matrix, bool gated, Encoding encoding, PagePool& pool,
                 int threads);
 
@@ -57,6 +56,7 @@ class PackedWeights {
   void pack_panel(const WeightMatrix& matrix, int64_t index, AlignedFloats& columns);
   int64_t column_stride() const { return Rotation::padded(depth) + kLineWords; }
 
+  std::shared_ptr<std::byte> memory_;
   Word* data_;
 };
 

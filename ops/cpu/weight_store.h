@@ -1,4 +1,4 @@
-// A model's packed weights, which its programs share.
+// A model's packed weights, which its programs share and own.
 #pragma once
 
 #include <map>
@@ -14,12 +14,12 @@ class WeightStore {
   explicit WeightStore(int threads) : threads_(threads) {}
 
   // Packs a linear layer's weights, the first time that they are asked for. `fast` needs a probe.
-  const PackedWeights& get(Value layer, Precision precision, const Probe& probe);
+  std::shared_ptr<const PackedWeights> get(Value layer, Precision precision, const Probe& probe);
 
  private:
   int threads_;
   PagePool pool_;  // in the order of use, so that fetching past one matrix starts on the next
-  std::map<std::tuple<uint64_t, bool, Precision>, PackedWeights> packed_;
+  std::map<std::tuple<uint64_t, bool, Precision>, std::weak_ptr<const PackedWeights>> packed_;
 };
 
 }  // namespace ingot::cpu

@@ -13,7 +13,8 @@ void CachePages::reserve(int layer, int64_t page_words, std::span<const int32_t>
   for (const int32_t page : pages) {
     if (page < 0) fail("page {} of the cache does not exist", page);
     while (page >= std::ssize(own.pages)) {
-      own.pages.push_back(reinterpret_cast<Word*>(pool_.take(page_words * sizeof(Word))));
+      memory_.push_back(pool_.take(page_words * sizeof(Word)));
+      own.pages.push_back(reinterpret_cast<Word*>(memory_.back().get()));
     }
   }
 }

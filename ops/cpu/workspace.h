@@ -21,6 +21,7 @@ class CachePages {
     std::vector<Word*> pages;
   };
   PagePool pool_;
+  std::vector<std::shared_ptr<std::byte>> memory_;
   std::vector<Layer> layers_;
 };
 

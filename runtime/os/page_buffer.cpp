@@ -51,16 +51,17 @@ void PageBuffer::reserve(size_t size) {
   if (size > size_) *this = PageBuffer(std::max(size, size_ + size_ / 2));
 }
 
-std::byte* PagePool::take(size_t size) {
+std::shared_ptr<std::byte> PagePool::take(size_t size) {
   constexpr size_t kSmallest = size_t{1} << 20;
   constexpr size_t kLargest = size_t{128} << 20;
   size = (size + kAlignment - 1) / kAlignment * kAlignment;
-  if (buffers_.empty() || size > buffers_.back().size() - used_) {
-    const size_t next = buffers_.empty() ? kSmallest : 4 * buffers_.back().size();
-    buffers_.emplace_back(std::max(size, std::min(next, kLargest)));
+  std::shared_ptr<PageBuffer> buffer = current_.lock();
+  if (!buffer || size > buffer->size() - used_) {
+    const size_t next = buffer ? 4 * buffer->size() : kSmallest;
+    current_ = buffer = std::make_shared<PageBuffer>(std::max(size, std::min(next, kLargest)));
     used_ = 0;
   }
-  return buffers_.back().data() + std::exchange(used_, used_ + size);
+  return {buffer, buffer->data() + std::exchange(used_, used_ + size)};
 }
 
 }  // namespace ingot

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstddef>
-#include <vector>
+#include <memory>
 
 namespace ingot {
 
@@ -27,15 +27,15 @@ class PageBuffer {
   size_t size_ = 0;
 };
 
-// Hands out pieces that last as long as it does, back to back, so that they share huge pages.
+// Hands out pieces back to back, so that they share huge pages. A buffer goes with its last piece.
 class PagePool {
  public:
   static constexpr size_t kAlignment = 64;
-  std::byte* take(size_t size);
+  std::shared_ptr<std::byte> take(size_t size);
 
  private:
-  std::vector<PageBuffer> buffers_;
-  size_t used_ = 0;  // of the last buffer
+  std::weak_ptr<PageBuffer> current_;
+  size_t used_ = 0;
 };
 
 }  // namespace ingot

@@ -1,4 +1,4 @@
-ingot_test(cpu_test SOURCES *.cpp LINK ingot_backend_cases ingot_cpu)
+ingot_test(cpu_test SOURCES *.cpp LINK ingot_backend_cases ingot_cpu ingot_allocation_count)
 
 # cpu_test itself runs the best instruction set. A cap above the machine's repeats a lower one.
 foreach(isa baseline avx2 avx2_vnni avx512)

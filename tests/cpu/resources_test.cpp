@@ -3,7 +3,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <ctime>
 #include <fstream>
 #include <thread>
@@ -16,49 +15,7 @@
 #include "ops/matmul.h"
 #include "ops/movement.h"
 #include "tests/backend_cases/harness.h"
-
-namespace {
-
-std::atomic<int64_t> allocations = 0;
-
-}  // namespace
-
-// These replace glibc's for every library in the process. A sanitizer brings its own.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr bool kCountsAllocations = false;
-// LLVM's OpenMP runtime loses one block for each calling thread that exits.
-extern "C" __attribute__((visibility("default"))) const char* __lsan_default_suppressions() {
-  return "leak:___kmp_allocate_align";
-}
-#else
-constexpr bool kCountsAllocations = true;
-#pragma GCC visibility push(default)
-// NOLINTBEGIN(bugprone-reserved-identifier)
-extern "C" {
-void* __libc_malloc(size_t size);
-void* __libc_calloc(size_t count, size_t size);
-void* __libc_memalign(size_t alignment, size_t size);
-
-void* malloc(size_t size) noexcept {
-  ++allocations;
-  return __libc_malloc(size);
-}
-void* calloc(size_t count, size_t size) noexcept {
-  ++allocations;
-  return __libc_calloc(count, size);
-}
-void* aligned_alloc(size_t alignment, size_t size) noexcept {
-  ++allocations;
-  return __libc_memalign(alignment, size);
-}
-int posix_memalign(void** memory, size_t alignment, size_t size) noexcept {
-  *memory = aligned_alloc(alignment, size);
-  return *memory ? 0 : ENOMEM;
-}
-}
-// NOLINTEND(bugprone-reserved-identifier)
-#pragma GCC visibility pop
-#endif
+#include "tests/support/allocation_count.h"
 
 namespace ingot::cases {
 namespace {
@@ -98,23 +55,40 @@ struct Decoder {
 };
 
 TEST(Resources, AWarmRunAllocatesNothingAtAnyLength) {
-  if (!kCountsAllocations) GTEST_SKIP() << "the sanitizer owns malloc";
   for (const BackendOptions options : {BackendOptions{Precision::exact, 1},
                                        {Precision::exact, 2},
                                        {Precision::high, 3},
                                        {Precision::fast, 2}}) {
     Decoder decoder(options);
     decoder.compiled->run(decoder.samples(190, 3));
-    ASSERT_GT(allocations, 0);
+    ASSERT_GT(allocations_so_far(), 0U);
     for (int64_t length = 1; length <= 190; length += 9) {
       const HostBatch memory(decoder.g.graph, decoder.samples(length, 1 + length % 3));
       const int64_t pages = mapped_pages();
-      const int64_t before = allocations;
+      const size_t before = allocations_so_far();
       decoder.compiled->runner->run(memory.batch());
-      ASSERT_EQ(allocations - before, 0) << length << " tokens, " << options.threads << " threads";
+      ASSERT_EQ(allocations_so_far() - before, 0U)
+          << length << " tokens, " << options.threads << " threads";
       ASSERT_LE(mapped_pages(), pages) << length << " tokens";
     }
   }
+}
+
+TEST(Resources, PackedWeightsGoWithTheirLastProgram) {
+  const auto backend = make_cpu_backend({.precision = Precision::exact});
+  int64_t settled = 0;
+  for (int64_t depth = 500; depth < 560; ++depth) {
+    Sketch g;
+    g.output(MatMul{},
+             {g.input({g.s, depth}),
+              g.graph.add(ViewOp{View::strided({depth, 2048}, {0, 1})}, {g.constant({2048})})});
+    const Compiled compiled(*backend, g.graph);
+    if (depth == 510) settled = mapped_pages();
+  }
+#ifndef __SANITIZE_ADDRESS__  // which holds on to freed memory
+  EXPECT_LT(mapped_pages() - settled, 4096);
+#endif
+  EXPECT_GT(settled, 0);
 }
 
 TEST(Resources, IdleThreadsSleep) {

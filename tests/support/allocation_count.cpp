@@ -15,6 +15,8 @@ size_t ingot::allocations_so_far() { return count; }
 extern "C" {
 #ifdef __SANITIZE_ADDRESS__
 void __sanitizer_malloc_hook(const volatile void*, size_t) { ++count; }
+// LLVM's OpenMP runtime loses one block for each calling thread that exits.
+const char* __lsan_default_suppressions() { return "leak:___kmp_allocate_align"; }
 #else
 void* __libc_malloc(size_t size);
 void* __libc_calloc(size_t items, size_t size);
