@@ -4,12 +4,20 @@
 #include <algorithm>
 
 #include "ops/attention.h"
+#include "ops/elementwise.h"
 #include "ops/matmul.h"
 
 namespace ingot {
 
 std::vector<bool> find_narrowable(const Graph& graph) {
   const Values& nodes = graph.nodes();
+  // A quantised file rounds its activations, which turns any small error into a whole step.
+  const auto rounds = [](Value node) {
+    const auto* op = node->as<Elementwise>();
+    return op != nullptr && op->function == Function::round && !node->is_static;
+  };
+  if (std::ranges::any_of(nodes, rounds)) return std::vector<bool>(nodes.size());
+
   std::vector<bool> after(nodes.size());
   for (const Value node : nodes) {
     after[node->id] = node->as<Attention>() != nullptr ||

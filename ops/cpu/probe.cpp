@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/cpu/instruction_set.h"
 #include "ops/cpu/linear_layer.h"
 #include "runtime/scheduler.h"
 
@@ -70,8 +69,8 @@ double typical_variance(const Tensor& matrix) {
 }  // namespace
 
 Encoding choose_encoding(Value layer, const WeightMatrix& matrix, const Frame& probe, int threads) {
-  // Without VNNI every layer errs more, and i8 is barely faster than i16, so the bar is stricter.
-  const double largest_error = instruction_set().vnni ? 0.02 : 0.009;
+  // The few layers that err more than this are those behind the worst texts' errors.
+  constexpr double kLargestError = 0.009;
   constexpr int64_t kLargestDepth = 1 << 17;  // of i8 products that cannot overflow
   const Tensor all = probe_rows(layer->inputs[0], probe, true);
   if (all.count() == 0 || matrix.depth() > kLargestDepth) return {Arithmetic::i16};
@@ -92,7 +91,7 @@ Encoding choose_encoding(Value layer, const WeightMatrix& matrix, const Frame& p
     variance += typical_variance(probe_rows(layer->inputs[op.residual_input()], probe, true));
   }
   size_t best = 0;
-  double least = largest_error * largest_error * variance;
+  double least = kLargestError * kLargestError * variance;
   for (size_t i = 1; i < encodings.size(); ++i) {
     const double error = mean_square_difference(results[i].as<float>(), results[0].as<float>(), 1,
                                                 results[0].count());

@@ -28,6 +28,12 @@ def test_check_passes(run_model, name, fusion):
     assert int(summary.split()[0]) > 0
 
 
+@pytest.mark.parametrize("level", ["high", "fast"])
+def test_each_level_keeps_its_promise(run_model, level):
+    """Quantised files too, where any change of arithmetic moves values by whole steps."""
+    assert run_model("check", TINY, "--precision", level).stdout.endswith(" passed, 0 failed\n")
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_run_gives_every_recorded_output(graphs, name):
     # fp16 rounds each tensor to 2^-11. ONNX Runtime's error on this file is 1e-3.
