@@ -156,7 +156,12 @@ void PlanRunner::enqueue_or_replay(const Frame& frame) {
     recordings_.erase(std::ranges::min_element(
         recordings_, {}, [](const auto& entry) { return entry.second.last_use; }));
   }
-  recordings_.emplace(sizes_.buckets(), Recorded{workspace_.stream.record(enqueue_all), ++runs_});
+  try {
+    recordings_.emplace(sizes_.buckets(), Recorded{workspace_.stream.record(enqueue_all), ++runs_});
+  } catch (const Error&) {
+    // Any thread that waits for the whole device breaks a recording. This run is queued already.
+    return;
+  }
 }
 
 void PlanRunner::enqueue_and_time(const Frame& frame, std::vector<NodeTime>& profile) const {

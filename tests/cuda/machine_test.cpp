@@ -91,6 +91,18 @@ TEST_F(Layer, OneGraphServesABucketOfLengths) {
   EXPECT_EQ(machine.allocations, allocations);
 }
 
+TEST_F(Layer, ABrokenRecordingDoesNotFailItsRun) {
+  const Compiled compiled(*backend, g.graph);
+  const std::vector<Sample> samples = g.samples({{9, 0}});
+  const Tensor expected = evaluate_reference(g.graph, samples[0].inputs, samples[0].sizes)[0];
+  const int launches = machine.graph_launches;
+  for (const bool breaks : {true, false, false}) {
+    machine.breaks_recordings = breaks;
+    require_close(compiled.run(samples)[0][0], expected, kSubject.tolerance);
+  }
+  EXPECT_EQ(machine.graph_launches, launches + 1);
+}
+
 TEST(Graphs, AreBoundedInNumber) {
   Sketch g;
   g.output(Elementwise{Function::negate}, {g.input({g.s})});

@@ -29,6 +29,7 @@ import rivals  # noqa: E402
 RUN_MODEL = ROOT / "bin/run-model"
 KERNEL_TESTS = ROOT / "bin/cuda_device_test"
 CHECK_SECONDS = 300
+COMPILE_SECONDS = 360  # from the start, which leaves two minutes for the timings
 
 
 @dataclass(frozen=True)
@@ -111,14 +112,15 @@ def new_process() -> ProcessPoolExecutor:
 def check_and_time(folder: Path) -> bool:
     """Everything is checked, exported and compiled at once. Then one thing is timed at a time."""
     processes: dict[tuple[str, bool], list[ProcessPoolExecutor]] = {}
-    compilations = []
+    compilations = {}
+    deadline = time.monotonic() + COMPILE_SECONDS
     for workload in WORKLOADS:
         for compiles in (False, True):
             for sizes in workload.arrangements:
                 process = new_process()
                 processes.setdefault((workload.label, compiles), []).append(process)
-                compilations.append(
-                    process.submit(rivals.prepare, workload.model, sizes, compiles, "cuda")
+                compilations[process] = process.submit(
+                    rivals.prepare, workload.model, sizes, compiles, "cuda"
                 )
     exporters = {name: new_process() for name in full_size.MODELS}
     exports = [
@@ -131,19 +133,25 @@ def check_and_time(folder: Path) -> bool:
     for label, error, limit in (error for export in exports for error in export.result()):
         results.append(error <= limit)
         print(f"{'passed' if results[-1] else 'FAILED'}: {label} {error:.2g}, at most {limit:g}")
-    for compilation in compilations:
-        compilation.result()
+    ready = set()
+    for process, compilation in compilations.items():
+        try:
+            compilation.result(max(0, deadline - time.monotonic()))
+            ready.add(process)
+        except Exception as error:  # a rival that fails must not cost the other timings
+            print(f"PyTorch could not be prepared: {error!r:.500}")
+            for worker in process._processes.values():
+                worker.kill()
 
     print("\n| ms | Ingot | Eager | Ratio | Compiled | Ratio |\n|---|---|---|---|---|---|")
     for workload in WORKLOADS:
         ours = ingot_seconds(workload, folder)
         cells = [workload.label, f"{ours * 1e3:.3f}"]
         for compiles in (False, True):
-            theirs = min(
-                p.submit(rivals.median_seconds).result()
-                for p in processes[workload.label, compiles]
-            )
-            cells += [f"{theirs * 1e3:.3f}", f"{theirs / ours:.1f}"]
+            usable = ready.intersection(processes[workload.label, compiles])
+            times = [process.submit(rivals.median_seconds).result() for process in usable]
+            theirs = min(times, default=float("nan"))
+            cells += [f"{theirs * 1e3:.3f}", f"{theirs / ours:.2f}"]
         print(f"| {' | '.join(cells)} |")
     return all(results)
 

@@ -55,6 +55,12 @@ __global__ void copy_words(Copy copy, SizeTable /*sizes*/) {
 
 }  // namespace
 
+bool kernels_can_overlap() {
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, copy_words), "loading the kernels");
+  return attributes.ptxVersion >= 90;
+}
+
 void launch_copy(const Queue& queue, void* to, const void* from, size_t bytes) {
   const int64_t count = bytes / sizeof(uint4);
   launch_kernel(copy_words, queue, {divide_up(count, kBlockThreads), 1, kBlockThreads},

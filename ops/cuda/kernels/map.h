@@ -19,6 +19,9 @@ struct Map {
 
 void launch(const Queue& queue, const Map& map, int64_t most_elements);
 
+// Whether the code that this device runs was built for sm_90 or later: see await_inputs.
+bool kernels_can_overlap();
+
 // Between pinned and device memory. For few bytes this is quicker than a copy engine's hand-over.
 // The addresses and the size are multiples of 16.
 void launch_copy(const Queue& queue, void* to, const void* from, size_t bytes);

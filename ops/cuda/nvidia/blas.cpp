@@ -75,19 +75,28 @@ cublasLtMatmulAlgo_t choose_algorithm(cublasLtHandle_t handle, Descriptors& prod
   return best.algo;
 }
 
+// Shared, and never destroyed: that waits for the whole device, which would break a graph that
+// another thread is recording.
+cublasLtHandle_t shared_handle() {
+  static cublasLtHandle_t handle = [] {
+    cublasLtHandle_t created = nullptr;
+    check(cublasLtCreate(&created), "starting");
+    return created;
+  }();
+  return handle;
+}
+
 }  // namespace
 
 struct Blas::State {
   Memory workspace{Memory::Kind::device, kWorkspaceBytes};
-  cublasLtHandle_t handle = nullptr;
+  cublasLtHandle_t handle = shared_handle();
   std::map<Gemm::Form, cublasLtMatmulAlgo_t> algorithms;  // few, as row counts are bucketed
 };
 
-Blas::Blas() : state_(std::make_unique<State>()) {
-  check(cublasLtCreate(&state_->handle), "starting");
-}
+Blas::Blas() : state_(std::make_unique<State>()) {}
 
-Blas::~Blas() { cublasLtDestroy(state_->handle); }
+Blas::~Blas() = default;
 
 void Blas::multiply(const Stream& stream, const Gemm& gemm) {
   Descriptors product(gemm);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "ops/cuda/kernels/map.h"
 #include "ops/cuda/nvidia/check.h"
 #include "runtime/error.h"
 
@@ -10,7 +11,6 @@ namespace ingot::cuda {
 namespace {
 
 constexpr int kOldestGeneration = 8;
-constexpr int kFirstGenerationThatOverlaps = 9;
 
 int attribute(cudaDeviceAttr which) {
   int value = 0;
@@ -44,7 +44,8 @@ DeviceInfo open_device() {
     fail("cannot use CUDA: expected a device of compute capability {}.0 or later, found {}.{}",
          kOldestGeneration, generation, attribute(cudaDevAttrComputeCapabilityMinor));
   }
-  return {attribute(cudaDevAttrMultiProcessorCount), generation >= kFirstGenerationThatOverlaps};
+  const DeviceScope scope;
+  return {attribute(cudaDevAttrMultiProcessorCount), kernels_can_overlap()};
 }
 
 DeviceScope::DeviceScope() {
@@ -105,6 +106,7 @@ Recording Stream::record(const std::function<void()>& enqueue) const {
     enqueue();
   } catch (...) {
     if (cudaStreamEndCapture(handle(), &graph) == cudaSuccess) cudaGraphDestroy(graph);
+    cudaGetLastError();
     throw;
   }
   check(cudaStreamEndCapture(handle(), &graph), "recording a graph");

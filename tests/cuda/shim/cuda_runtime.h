@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <functional>
 
+#include "tests/cuda/shim/machine.h"
+
 #include "tests/cuda/shim/threads.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): these are CUDA's names
@@ -55,6 +57,7 @@ enum cudaError_t {
   cudaErrorInvalidConfiguration,
   cudaErrorInsufficientDriver,
   cudaErrorNoDevice,
+  cudaErrorStreamCaptureInvalidated = 901,
   cudaErrorStreamCaptureUnsupported,
 };
 enum cudaDeviceAttr {
@@ -132,6 +135,15 @@ cudaError_t launch(const cudaLaunchConfig_t& config, uintptr_t kernel,
 template <class Kernel>
 cudaError_t cudaFuncSetAttribute(Kernel* kernel, cudaFuncAttribute /*which*/, int bytes) {
   return shim::allow_shared_memory(reinterpret_cast<uintptr_t>(kernel), bytes);
+}
+
+struct cudaFuncAttributes {
+  int ptxVersion;
+};
+template <class Kernel>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, Kernel* /*kernel*/) {
+  attributes->ptxVersion = 10 * shim::machine.generation;
+  return cudaSuccess;
 }
 
 template <class... Parameters>

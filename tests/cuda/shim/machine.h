@@ -8,6 +8,7 @@ namespace shim {
 
 struct Machine {
   int driver_version = 13000, devices = 1, generation = 9, multiprocessors = 8;
+  bool breaks_recordings = false;
   size_t memory = size_t{16} << 30;
 
   std::atomic<size_t> memory_in_use = 0;

@@ -159,6 +159,10 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
+  if (machine.breaks_recordings) {
+    stream->recording.reset();
+    return cudaErrorStreamCaptureInvalidated;
+  }
   *graph = new CUgraph_st{*std::exchange(stream->recording, {})};
   return cudaSuccess;
 }
