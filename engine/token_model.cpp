@@ -21,7 +21,8 @@ std::vector<int32_t> probe_ids(int64_t vocabulary, int64_t length,
                                std::span<const int32_t> empty_text) {
   const int64_t end = std::min<int64_t>(vocabulary, 8000);
   const int64_t first = end / 8;
-  std::minstd_rand random;  // the standard fixes its numbers, so every machine probes alike
+  // The standard fixes its numbers, so every machine probes alike.
+  std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed)
   std::vector<int32_t> ids(kProbeTexts * length);
   for (int32_t& id : ids) id = static_cast<int32_t>(first + random() % (end - first));
   if (std::ssize(empty_text) >= length) return ids;
@@ -96,6 +97,7 @@ void TokenModel::compile(TokenPlan& plan) const {
   std::iota(rows.begin(), rows.end(), 0);
   std::array<int32_t, kProbeTexts> pages{};
   std::vector<TokenRequest> requests;
+  requests.reserve(kProbeTexts);
   for (int32_t i = 0; i < kProbeTexts; ++i) {
     requests.push_back({.ids = std::span(ids).subspan(i * length, length),
                         .rows = rows,

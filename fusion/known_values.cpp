@@ -22,7 +22,7 @@ std::optional<View> affine_form_of(const Tensor& tensor) {
     if (!is_small(next)) return std::nullopt;
     strides[axis] = next - element(0);
   }
-  const View view = View::strided(shape, strides, element(0));
+  View view = View::strided(shape, strides, element(0));
   Odometer odometer(view, {});
   for (int64_t i = 0; i < odometer.count(); ++i, odometer.advance()) {
     if (element(i) != odometer.position()) return std::nullopt;

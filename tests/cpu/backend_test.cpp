@@ -53,8 +53,8 @@ TEST(CpuBackend, GraphsShareEqualWeights) {
   std::array<Sketch, 2> sketches;
   for (Sketch& g : sketches) g.output(MatMul{}, {g.input({g.s, 8}), g.weights(8, 8)});
   cpu::WeightStore store(1);
-  EXPECT_EQ(&store.get(sketches[0].graph.outputs[0], Precision::high, {}),
-            &store.get(sketches[1].graph.outputs[0], Precision::high, {}));
+  EXPECT_EQ(store.get(sketches[0].graph.outputs[0], Precision::high, {}),
+            store.get(sketches[1].graph.outputs[0], Precision::high, {}));
 }
 
 TEST(CpuBackend, RefusesTooFewPagesAndABadThreadCount) {

@@ -30,7 +30,7 @@ TEST(Builder, KeepsTheValueOfRandomIntegerExpressions) {
       const View wide = View::broadcast(leaf->shape, square);
       values.emplace_back(builder.view(leaf, wide), graph.add(ViewOp{wide}, {leaf}));
     }
-    const auto add = [&](auto op, std::initializer_list<size_t> operands) {
+    const auto add = [&](const auto& op, std::initializer_list<size_t> operands) {
       Values simple;
       Values plain;
       for (const size_t i : operands) {
