@@ -10,7 +10,7 @@ JOBS ?= $(shell nproc)
 # Outside data, for the tests and benchmarks that can use it.
 TEXT_DIR ?=
 NODE_TESTS ?=
-PYTEST := python -m pytest -q --build-dir $(BUILD) $(if $(TEXT_DIR),--text-dir $(TEXT_DIR))
+PYTEST := python -m pytest -q --build-dir=$(BUILD) $(if $(TEXT_DIR),--text-dir=$(TEXT_DIR))
 SOURCES = $(shell git ls-files '*.c' '*.cpp' '*.h' '*.cu' '*.cuh')
 
 .PHONY: archive bench build configure demo test test-full test-native test-sanitized lint format
@@ -54,7 +54,7 @@ test-sanitized: | .env/installed
 	$(CONFIGURE) -B $(BUILD)-sanitized -DINGOT_SANITIZE=address,undefined
 	$(MAKE) test-native BUILD=$(BUILD)-sanitized
 	$(BUILD)-sanitized/bin/run-model check models/tiny/*/
-	python -m pytest -q --build-dir $(BUILD)-sanitized tests/cuda
+	python -m pytest -q --build-dir=$(BUILD)-sanitized tests/cuda
 
 # After a build, since clang-tidy needs the compile commands and any generated headers.
 lint: build
