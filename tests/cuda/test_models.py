@@ -77,7 +77,8 @@ def test_embeddings_of_a_ragged_batch(on_device, tmp_path, name):
 @pytest.mark.parametrize("name", NAMES)
 def test_nothing_runs_on_the_cpu(on_device, name):
     report = on_device("inspect", TINY / name, *CUDA).stdout
-    assert "attend_in_tiles" in report
+    # A quantised file keeps f32, which has no tiled kernel.
+    assert ("attend_by_query" if "quantised" in name else "attend_in_tiles") in report
     assert "on the CPU" not in report
 
 

@@ -135,10 +135,9 @@ inline void multiply_floats(const Product& product) {
 inline std::array<Multiply, 3> multipliers([[maybe_unused]] bool vnni) {
   using enum Arithmetic;
   if constexpr (kMayHaveVnni) {
-    if (vnni)
-      return {multiply<f32, false>, multiply<i16, kMayHaveVnni>, multiply<i8, kMayHaveVnni>};
+    if (vnni) return {multiply_floats, multiply<i16, kMayHaveVnni>, multiply<i8, kMayHaveVnni>};
   }
-  return {multiply<f32, false>, multiply<i16, false>, multiply<i8, false>};
+  return {multiply_floats, multiply<i16, false>, multiply<i8, false>};
 }
 
 }  // namespace ingot::cpu::HWY_NAMESPACE
