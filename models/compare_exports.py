@@ -29,7 +29,7 @@ def median_ms(program: Path, name: str, options: list[str]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to `bench`.")
     parser.add_argument("--build-dir", type=Path, default=Path(__file__).parents[1] / "build")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--seconds", default="1", help="for each export in each round")
     arguments, others = parser.parse_known_args()
     program = arguments.build_dir / "bin/run-model"
