@@ -20,6 +20,7 @@ dependencies:
   - pcre2=10.47
   - libutf8proc=2.11
   - libzip=1.12
+  - xxhash=0.8
   # Tests and linters
   - gtest=1.18
   - clang-format=22
