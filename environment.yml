@@ -36,6 +36,7 @@ dependencies:
       - onnxscript==0.7.*
       - optimum-onnx==0.1.0
       - transformers==4.57.*
+      - sentence-transformers==5.7.*
       - tokenizers==0.22.*
       - matplotlib==3.11.*
       - pytest==9.*
