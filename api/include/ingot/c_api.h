@@ -7,7 +7,7 @@
  *            that a function returns is borrowed from the handle that it was given. Arguments are
  *            read only during the call, but for the memory of ingot_tensor_borrow.
  * Threads.   Models, tokenizers, encodings and tensors' handles never change, so threads may share
- *            them. One thread at a time uses a session, an embedder, a filler or a generator.
+ *            them. One thread at a time uses any other handle, such as a session or an embedder.
  * Text       is UTF-8. Options may be NULL, for the defaults.
  */
 #ifndef INGOT_C_API_H
@@ -207,7 +207,9 @@ typedef enum ingot_pooling {
   INGOT_POOLING_MEAN = 1,
   INGOT_POOLING_CLS = 2,
   INGOT_POOLING_MAX = 3,
-  INGOT_POOLING_LAST = 4
+  INGOT_POOLING_LAST = 4,
+  INGOT_POOLING_MEAN_SQRT_LENGTH = 5, /* the sum, over the root of the number of tokens */
+  INGOT_POOLING_WEIGHTED_MEAN = 6     /* each token weighs its position, from 1 */
 } ingot_pooling;
 
 typedef enum ingot_choice { INGOT_DEFAULT = 0, INGOT_YES = 1, INGOT_NO = 2 } ingot_choice;
@@ -240,6 +242,75 @@ INGOT_API ingot_status ingot_embedder_encode(ingot_embedder* embedder, const ing
 INGOT_API ingot_status ingot_embedder_encode_tokens(ingot_embedder* embedder,
                                                     const ingot_token_ids* texts, size_t count,
                                                     float* vectors);
+
+/* Rerankers: a score for each pair of a query and a text */
+
+/* A zero leaves the setting to the model's files. */
+typedef struct ingot_rerank_options {
+  size_t max_length;  /* of a pair, in tokens; the longer of its texts is cut first */
+  const char* prompt; /* goes before the query */
+  const char* prompt_name;
+  bool logits;       /* leave out the model's activation */
+  size_t batch_size; /* most pairs to run together */
+} ingot_rerank_options;
+
+typedef struct ingot_reranker ingot_reranker;
+
+INGOT_API ingot_status ingot_reranker_create(const ingot_model* model,
+                                             const ingot_rerank_options* options,
+                                             ingot_reranker** reranker);
+INGOT_API void ingot_reranker_free(ingot_reranker* reranker);
+
+/* Writes `count` scores in the texts' order, some of them perhaps before it fails. `truncated`,
+ * which may be NULL, gets the number of pairs that were cut. */
+INGOT_API ingot_status ingot_reranker_score(ingot_reranker* reranker, ingot_text query,
+                                            const ingot_text* texts, size_t count, float* scores,
+                                            size_t* truncated);
+
+/* Classifiers: labels for each text, or for stretches of it */
+
+typedef enum ingot_classifier_type {
+  INGOT_CLASSIFIER_SINGLE_LABEL = 0, /* scores are a softmax */
+  INGOT_CLASSIFIER_MULTI_LABEL = 1,  /* each score is a sigmoid */
+  INGOT_CLASSIFIER_REGRESSION = 2,   /* scores are the model's outputs */
+  INGOT_CLASSIFIER_TOKENS = 3        /* texts have entities, and no scores */
+} ingot_classifier_type;
+
+/* A zero leaves the setting to the model's files. */
+typedef struct ingot_classify_options {
+  size_t max_length; /* in tokens; longer texts are cut */
+  size_t batch_size; /* most texts to run together */
+} ingot_classify_options;
+
+typedef struct ingot_entity {
+  ingot_text label;  /* without its B- or I- */
+  size_t start, end; /* in characters (code points) of the text */
+  ingot_text_span bytes;
+  float score; /* the mean probability of its tokens' labels */
+} ingot_entity;
+
+typedef struct ingot_classification {
+  const float* scores; /* one for each label; NULL from a token classifier */
+  size_t best;         /* the label with the highest score */
+  const ingot_entity* entities;
+  size_t entity_count;
+  bool truncated;
+} ingot_classification;
+
+typedef struct ingot_classifier ingot_classifier;
+
+INGOT_API ingot_status ingot_classifier_create(const ingot_model* model,
+                                               const ingot_classify_options* options,
+                                               ingot_classifier** classifier);
+INGOT_API void ingot_classifier_free(ingot_classifier* classifier);
+
+INGOT_API ingot_classifier_type ingot_classifier_get_type(const ingot_classifier* classifier);
+INGOT_API const ingot_text* ingot_classifier_labels(const ingot_classifier* classifier,
+                                                    size_t* count);
+/* Gives `count` results, borrowed until the classifier's next call. */
+INGOT_API ingot_status ingot_classifier_classify(ingot_classifier* classifier,
+                                                 const ingot_text* texts, size_t count,
+                                                 const ingot_classification** results);
 
 /* Mask fillers */
 

@@ -2,12 +2,14 @@
 // Failures throw ingot::Error.
 #pragma once
 
+#include "ingot/cpp/classifier.h"
 #include "ingot/cpp/common.h"
 #include "ingot/cpp/embedder.h"
 #include "ingot/cpp/generator.h"
 #include "ingot/cpp/mask_filler.h"
 #include "ingot/cpp/model.h"
 #include "ingot/cpp/profiler.h"
+#include "ingot/cpp/reranker.h"
 #include "ingot/cpp/session.h"
 #include "ingot/cpp/tensor.h"
 #include "ingot/cpp/tokenizer.h"

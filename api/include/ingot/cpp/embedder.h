@@ -12,6 +12,8 @@ enum class Pooling {
   cls = INGOT_POOLING_CLS,
   max = INGOT_POOLING_MAX,
   last = INGOT_POOLING_LAST,
+  mean_sqrt_length = INGOT_POOLING_MEAN_SQRT_LENGTH,
+  weighted_mean = INGOT_POOLING_WEIGHTED_MEAN,
 };
 
 // What is not set comes from the model's files. The pooling is never guessed.
