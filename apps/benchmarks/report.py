@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from engines import Floats
+from engines import Floats, Kind
 from worker import Figures
 
 REFERENCE = "ort-f32"
@@ -34,6 +34,15 @@ DECODER_COLUMNS = [
     Column("batch", "batch of 8, tokens/s", ".0f", True),
     *START_AND_MEMORY,
 ]
+COLUMNS: dict[Kind, list[Column]] = {
+    "Encoder": ENCODER_COLUMNS,
+    "Decoder": DECODER_COLUMNS,
+    "Classifier": [
+        Column("image", "one image, ms", ".1f"),
+        Column("images", "batch of 8, images/s", ".1f", True),
+        *START_AND_MEMORY,
+    ],
+}
 # What each level promises: 1 - cosine, mean and worst, and the mean KL divergence.
 PROMISES = {
     "ingot-high": {"mean": 1e-5, "worst": 1e-4, "kl": 2e-4},
@@ -66,6 +75,21 @@ def is_rival(mode: str, figures: Figures, level: str) -> bool:
     return bool(limits) and all(figures.get(key, 0) <= 2 * most for key, most in limits.items())
 
 
+def decides_a_ratio(mode: str, column: Column, results: dict[str, Figures]) -> bool:
+    """Ingot's levels and the reference do, and each level's best rival with those near it."""
+
+    def cost(figures: Figures) -> float:
+        return 1 / figures[column.key] if column.more_is_better else figures[column.key]
+
+    levels = [each for each in results if each.startswith("ingot")]
+    peers = {each: figures for each, figures in results.items() if each not in levels}
+    for level in levels:
+        rivals = {each: cost(f) for each, f in peers.items() if is_rival(each, f, level)}
+        if mode in rivals and rivals[mode] <= 1.4 * min(rivals.values()):
+            return True
+    return mode in (REFERENCE, *levels)
+
+
 def ratios(ours: Figures, peers: list[Figures], columns: list[Column]) -> list[str]:
     def ratio(column: Column) -> float:
         theirs = [peer[column.key] for peer in peers]
@@ -76,14 +100,14 @@ def ratios(ours: Figures, peers: list[Figures], columns: list[Column]) -> list[s
     return [f"{ratio(column):.2f}x" for column in columns]
 
 
-def make_table(model: str, is_decoder: bool, results: dict[str, Figures]) -> Table:
-    columns = DECODER_COLUMNS if is_decoder else ENCODER_COLUMNS
-    error_title = "KL" if is_decoder else "cosine, mean / worst"
+def make_table(model: str, kind: Kind, results: dict[str, Figures]) -> Table:
+    columns, gives_logits = COLUMNS[kind], kind != "Encoder"
+    error_title = "KL" if gives_logits else "cosine, mean / worst"
     table = [[model, *(column.title for column in columns), error_title]]
     for mode, each in results.items():
         error = (
             f"{each['kl']:.2g}"
-            if is_decoder
+            if gives_logits
             else f"{1 - each['mean']:.6f} / {1 - each['worst']:.6f}"
         )
         table.append([mode, *(format(each[c.key], c.format) for c in columns), error])

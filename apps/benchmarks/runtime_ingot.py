@@ -8,6 +8,7 @@ from engines import Floats, Subject, Text
 
 PRECISIONS = {"ingot-high": 0, "ingot-exact": 1, "ingot-fast": 2}
 MEAN_POOLING = 1
+FLOAT32 = 1
 MAX_LENGTH = 512
 
 SIZE = c.c_size_t
@@ -74,6 +75,10 @@ class Loaded:
         self.call(name, *arguments, c.byref(handle))
         return handle
 
+    def numbers(self, tensor: POINTER) -> Floats:
+        data = self.get(c.POINTER(c.c_float), "tensor_data", tensor)
+        return np.ctypeslib.as_array(data, [self.get(SIZE, "tensor_count", tensor)]).copy()
+
 
 class Encoder(Loaded):
     corpus_batch_sizes: tuple[int, ...] = (256,)  # it makes its own batches
@@ -88,6 +93,20 @@ class Encoder(Loaded):
         vectors = np.empty((len(texts), 1, self.dimensions), np.float32)
         self.call("embedder_encode", self.embedder, *c_texts(texts), vectors.ctypes, None)
         return vectors
+
+
+class Classifier(Loaded):
+    def __init__(self, subject: Subject) -> None:
+        super().__init__(subject)
+        self.session = self.create("session_create", self.model)
+
+    def run(self, images: list[Floats]) -> Floats:
+        pixels, logits = np.stack(images), POINTER()
+        shape = (c.c_int64 * pixels.ndim)(*pixels.shape)
+        given = self.create("tensor_borrow", FLOAT32, shape, SIZE(pixels.ndim), pixels.ctypes)
+        self.call("session_run", self.session, c.byref(given), SIZE(1), c.byref(logits), SIZE(1))
+        self.get(None, "tensor_free", given)
+        return self.numbers(logits).reshape(len(images), -1)
 
 
 class Decoder(Loaded):
@@ -105,7 +124,6 @@ class Decoder(Loaded):
     def logits(self, ids: list[int]) -> Floats:
         given = TokenIds((c.c_int32 * len(ids))(*ids), len(ids))
         tensor = self.create("generator_logits", self.generator, given)
-        data = self.get(c.POINTER(c.c_float), "tensor_data", tensor)
-        logits = np.ctypeslib.as_array(data, [self.get(SIZE, "tensor_count", tensor)]).copy()
+        logits = self.numbers(tensor)
         self.get(None, "tensor_free", tensor)
         return logits.reshape(len(ids), -1)

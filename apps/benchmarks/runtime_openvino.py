@@ -2,17 +2,23 @@
 
 import subprocess
 import sys
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import openvino
 import openvino_genai
-from engines import Floats, PaddedEncoder, Subject, Text, decoder_inputs
+from engines import Floats, PaddedEncoder, Subject, Text, decoder_inputs, encoder_inputs
 
 MODEL_FILE = "openvino_model.xml"
 
 
-def prepare(subject: Subject, samples: list[Text]) -> None:
-    if subject.is_decoder:
+def input_names(model: Any) -> list[str]:
+    return [port.any_name for port in model.inputs]
+
+
+def prepare(subject: Subject, samples: list[Any]) -> None:
+    if subject.kind == "Decoder":
         # Its own export keeps the cache of keys and values inside the model.
         weights = "int8" if subject.mode.endswith("w8") else "fp32"
         exporter = [sys.executable, "-m", "optimum.commands.optimum_cli", "export", "openvino"]
@@ -26,7 +32,7 @@ def prepare(subject: Subject, samples: list[Text]) -> None:
         if subject.mode.endswith("w8"):
             model = nncf.compress_weights(model)
         else:
-            data = nncf.Dataset([PaddedEncoder.padded([text]) for text in samples])
+            data = nncf.Dataset([encoder_inputs([each], input_names(model)) for each in samples])
             model = nncf.quantize(model, data, model_type=nncf.ModelType.TRANSFORMER)
         openvino.save_model(model, subject.prepared / MODEL_FILE, compress_to_fp16=False)
 
@@ -43,10 +49,15 @@ class Encoder(PaddedEncoder):
         converted = subject.prepared / MODEL_FILE
         file = converted if converted.exists() else subject.onnx_file
         hints = settings(subject) | {"PERFORMANCE_HINT": "LATENCY"}
-        self.request = openvino.Core().compile_model(file, "CPU", hints).create_infer_request()
+        model = openvino.Core().compile_model(file, "CPU", hints)
+        self.names = input_names(model)
+        self.request = model.create_infer_request()
 
-    def run(self, texts: list[Text]) -> Floats:
-        return self.request.infer(self.padded(texts), share_outputs=True)[0]
+    def run(self, samples: list[Any]) -> Floats:
+        return self.request.infer(encoder_inputs(samples, self.names), share_outputs=True)[0]
+
+
+Classifier = Encoder
 
 
 class Decoder:
@@ -60,8 +71,12 @@ class Decoder:
         ids = openvino.Tensor(np.array([prompt.ids for prompt in prompts]))
         self.pipeline.generate(ids, max_new_tokens=count, do_sample=False, ignore_eos=True)
 
-    def logits(self, ids: list[int]) -> Floats:
+    @cached_property
+    def model(self) -> Any:
         file = self.subject.prepared / MODEL_FILE
-        model = openvino.Core().compile_model(file, "CPU", settings(self.subject))
+        return openvino.Core().compile_model(file, "CPU", settings(self.subject))
+
+    def logits(self, ids: list[int]) -> Floats:
         known = decoder_inputs(np.array([ids])) | {"beam_idx": np.array([0])}
-        return model({port.any_name: known[port.any_name] for port in model.inputs})[0][0]
+        request = self.model.create_infer_request()  # with an empty cache
+        return request.infer({name: known[name] for name in input_names(self.model)})[0][0]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from engines import Floats, PaddedEncoder, Subject, Text, decoder_inputs
+from engines import Floats, PaddedEncoder, Subject, Text, decoder_inputs, encoder_inputs
 
 onnxruntime.disable_telemetry_events()
 
@@ -17,8 +17,12 @@ def prepare(subject: Subject, _samples: list[Text]) -> None:
         from onnxruntime.transformers.optimizer import optimize_model
 
         config = json.loads((subject.folder / "config.json").read_text())
-        sizes = config["num_attention_heads"], config["hidden_size"]
-        optimize_model(str(source), "bert", *sizes, opt_level=0).save_model_to_file(str(target))
+        heads = config.get("num_attention_heads") or config["n_heads"]
+        width = config.get("hidden_size") or config["dim"]
+        family = "vit" if subject.kind == "Classifier" else "bert"
+        optimize_model(str(source), family, heads, width, opt_level=0).save_model_to_file(
+            str(target)
+        )
         source = target
     if subject.mode.endswith("int8"):
         from onnx import TensorProto
@@ -42,9 +46,13 @@ def load(subject: Subject) -> Any:
 class Encoder(PaddedEncoder):
     def __init__(self, subject: Subject) -> None:
         self.session = load(subject)
+        self.names = [port.name for port in self.session.get_inputs()]
 
-    def run(self, texts: list[Text]) -> Floats:
-        return self.session.run(None, self.padded(texts))[0]
+    def run(self, samples: list[Any]) -> Floats:
+        return self.session.run(None, encoder_inputs(samples, self.names))[0]
+
+
+Classifier = Encoder
 
 
 class Decoder:

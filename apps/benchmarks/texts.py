@@ -1,9 +1,10 @@
-"""The texts of each workload, with their token ids."""
+"""The texts of each workload, with their token ids, and the images."""
 
 import random
 from pathlib import Path
 
-from engines import Text
+import numpy as np
+from engines import Floats, Text
 from tokenizers import Tokenizer
 
 ENCODER_POSITIONS = 512
@@ -30,6 +31,19 @@ def made_up_lines() -> tuple[list[str], list[str]]:
 
     paragraphs = [" ".join(sentence() for _ in range(rng.randint(1, 4))) for _ in range(400)]
     return [sentence() for _ in range(1000)], paragraphs
+
+
+def made_up_images(quick: bool) -> dict[str, list[Floats]]:
+    """Blocks of colour with noise, 224 pixels square."""
+    rng = np.random.default_rng(0)
+    blocks = rng.uniform(-0.8, 0.8, (32, 3, 7, 7)).repeat(32, axis=2).repeat(32, axis=3)
+    images = list((blocks + rng.uniform(-0.2, 0.2, blocks.shape)).astype(np.float32))
+    return {
+        "first": images[:1],
+        "images": images[: 2 if quick else 8],
+        "accuracy": images[: 2 if quick else 16],
+        "calibration": images[16:],
+    }
 
 
 class Texts:

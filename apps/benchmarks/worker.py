@@ -1,6 +1,7 @@
 """Prepares or measures one mode of one runtime, in a process that holds nothing else."""
 
 import importlib
+import os
 import pickle
 import re
 import sys
@@ -8,11 +9,13 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from engines import Decoder, Encoder, Floats, Subject, Text
+from engines import Floats, Subject
+from workloads import Piece, Samples
 
 Figures = dict[str, float]
 
@@ -20,59 +23,13 @@ Figures = dict[str, float]
 @dataclass(frozen=True)
 class Job:
     subject: Subject
-    texts: dict[str, list[Text]]
-    quick: bool
-    result_file: Path
-
-    def best_seconds(self, work: Callable[[], object], repeats: int) -> float:
-        def seconds() -> float:
-            start = time.perf_counter()
-            work()
-            return time.perf_counter() - start
-
-        return min(seconds() for _ in range(1 if self.quick else repeats))
+    texts: Samples
 
 
-def time_encoder(encoder: Encoder, job: Job) -> Figures:
-    def seconds(name: str, batch_size: int, repeats: int) -> float:
-        texts = job.texts[name]
-        batches = [texts[i : i + batch_size] for i in range(0, len(texts), batch_size)]
-
-        def run_all() -> None:
-            for batch in batches:
-                encoder.run(batch)
-
-        return job.best_seconds(run_all, repeats)
-
-    def rate(name: str, batch_size: int) -> float:
-        return sum(len(text.ids) for text in job.texts[name]) / seconds(name, batch_size, 3)
-
-    return {
-        "query": 1e3 * seconds("query", 1, 3) / len(job.texts["query"]),
-        "128": 1e3 * seconds("128", 1, 10),
-        "512": 1e3 * seconds("512", 1, 10),
-        "padded": rate("padded", 16),
-        "corpus": max(rate("corpus", size) for size in encoder.corpus_batch_sizes),
-    }
-
-
-def time_decoder(decoder: Decoder, job: Job) -> Figures:
-    steps = 16 if job.quick else 64
-
-    def seconds(name: str, count: int) -> float:
-        return job.best_seconds(lambda: decoder.generate(job.texts[name], count), 3)
-
-    def rate(name: str) -> float:
-        """The first token comes from the prompt's own pass, so it is taken away with it."""
-        decoder.generate(job.texts[name], 1)
-        return steps * len(job.texts[name]) / (seconds(name, steps + 1) - seconds(name, 1))
-
-    return {
-        "prompt": 1e3 * seconds("512", 1),
-        "after 32": rate("32"),
-        "after 896": rate("896"),
-        "batch": rate("batch"),
-    }
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
 
 
 def peak_megabytes() -> float:
@@ -80,42 +37,79 @@ def peak_megabytes() -> float:
     return int(kilobytes) / 1024
 
 
-def measure(runtime: Any, job: Job) -> tuple[Figures, Floats]:
-    """Gives the figures, and the vectors or logits whose error is wanted."""
-    start = time.perf_counter()
-    if job.subject.is_decoder:
-        model = runtime.Decoder(job.subject)
-        model.generate(job.texts["first"], 1)
-    else:
-        model = runtime.Encoder(job.subject)
-        model.run(job.texts["first"])
-    figures = {"first": 1e3 * (time.perf_counter() - start)}
-    figures |= (time_decoder if job.subject.is_decoder else time_encoder)(model, job)
-    figures["peak"] = peak_megabytes()
-    texts = job.texts["accuracy"]
-    if job.subject.is_decoder:
-        return figures, np.concatenate([model.logits(text.ids) for text in texts])
-    return figures, np.stack([model.run([text])[0].mean(axis=0) for text in texts])
+def import_runtime(subject: Subject) -> Any:
+    return importlib.import_module(f"runtime_{subject.mode.split('-')[0]}")
 
 
-def prepare(runtime: Any, job: Job) -> None:
-    """The folder appears whole or not at all."""
-    target = job.subject.prepared
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-        draft = Path(scratch) / target.name
-        draft.mkdir()
-        runtime.prepare(replace(job.subject, prepared=draft), job.texts["calibration"])
-        draft.rename(target)
+class Worker:
+    """Its methods are the requests."""
+
+    def prepare(self, job: Job) -> None:
+        """The folder appears whole or not at all."""
+        target = job.subject.prepared
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+            draft = Path(scratch) / target.name
+            draft.mkdir()
+            subject = replace(job.subject, prepared=draft)
+            import_runtime(subject).prepare(subject, job.texts["calibration"])
+            draft.rename(target)
+
+    def load(self, job: Job) -> float:
+        """Gives the milliseconds to the first result."""
+        # Some peers import these for their converters, and would be charged for the memory.
+        sys.modules.update(dict.fromkeys(["torch", "transformers"]))  # type: ignore[arg-type]
+        self.job = job
+        runtime = import_runtime(job.subject)
+        start = time.perf_counter()
+        self.model = getattr(runtime, job.subject.kind)(job.subject)
+        self.run(Piece("first", new_tokens=1))
+        return 1e3 * (time.perf_counter() - start)
+
+    def run(self, piece: Piece) -> None:
+        samples = self.job.texts[piece.name][piece.start : piece.stop]
+        if self.job.subject.kind == "Decoder":
+            self.model.generate(samples, piece.new_tokens)
+            return
+        size = piece.batch_size or self.best_batch_size
+        for start in range(0, len(samples), size):
+            self.model.run(samples[start : start + size])
+
+    @cached_property
+    def best_batch_size(self) -> int:
+        """On the middle of the corpus."""
+        sizes: tuple[int, ...] = self.model.corpus_batch_sizes
+        start = max(0, len(self.job.texts["corpus"]) // 2 - 16)
+        return min(sizes, key=lambda size: self.time(Piece("corpus", start, start + 32, size)))
+
+    def time(self, piece: Piece) -> float:
+        piece = replace(piece, batch_size=piece.batch_size or self.best_batch_size)
+        return min(seconds(lambda: self.run(piece)) for _ in range(piece.repeats))
+
+    def peak(self) -> float:
+        return peak_megabytes()
+
+    def answer(self, count: int) -> Floats:
+        """The vectors or logits whose error is wanted."""
+        samples, kind = self.job.texts["accuracy"][:count], self.job.subject.kind
+        if kind == "Decoder":
+            return np.concatenate([self.model.logits(text.ids) for text in samples])
+        # A runtime may reuse its output's memory.
+        results = (np.array(self.model.run([sample])[0]) for sample in samples)
+        return np.stack([each.mean(axis=0) if kind == "Encoder" else each for each in results])
 
 
 def main() -> None:
-    job = pickle.load(sys.stdin.buffer)
-    runtime = importlib.import_module(f"runtime_{job.subject.mode.split('-')[0]}")
-    if sys.argv[1] == "prepare":
-        prepare(runtime, job)
-    else:
-        job.result_file.write_bytes(pickle.dumps(measure(runtime, job)))
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    worker = Worker()
+    while True:
+        try:
+            request, arguments = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
+        pickle.dump(getattr(worker, request)(*arguments), answers)
+        answers.flush()
 
 
 if __name__ == "__main__":
