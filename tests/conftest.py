@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 from functools import cache
@@ -19,6 +20,17 @@ def pytest_addoption(parser):
         type=Path,
         help="a folder with sentences.txt and paragraphs.txt, a text a line",
     )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def temporary_weight_cache(tmp_path_factory):
+    """No test reads or fills the user's own cache."""
+    folder = tmp_path_factory.mktemp("weight_cache")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("INGOT_CACHE_DIR", str(folder))
+        patch.delenv("INGOT_CACHE_MB", raising=False)
+        yield
+    shutil.rmtree(folder)
 
 
 @pytest.fixture(scope="session")
