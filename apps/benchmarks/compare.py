@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from chart import draw
 from engines import Kind, Subject
@@ -149,9 +150,15 @@ def compare(jobs: list[Job], arguments: argparse.Namespace) -> dict[str, Figures
         print(f"{name}: loading", file=sys.stderr)
         for job in jobs:
             read_into_cache([job.subject.onnx_file, *job.subject.prepared.glob("*")])
+            os.environ["INGOT_CACHE_DIR"] = processes.enter_context(TemporaryDirectory())
+            loads = []
+            if job.subject.mode.startswith("ingot"):
+                with start(job, arguments.peer_python) as turn:
+                    loads.append(turn.ask("load", job))
             turn = processes.enter_context(start(job, arguments.peer_python))
             turns[job.subject.mode] = turn
-            results[job.subject.mode] = {"first": turn.ask("load", job)}
+            loads.append(turn.ask("load", job))
+            results[job.subject.mode] = {"first load": loads[0], "first": loads[-1]}
         for workload in work:
             print(f"{name}: {workload.key}", file=sys.stderr)
             take_turns(workload, list(turns.values()))

@@ -18,7 +18,11 @@ class Column:
     more_is_better: bool = False
 
 
-START_AND_MEMORY = [Column("first", "first result, ms", ".0f"), Column("peak", "peak MiB", ".0f")]
+START_AND_MEMORY = [
+    Column("first load", "first load, ms", ".0f"),
+    Column("first", "first result, ms", ".0f"),
+    Column("peak", "peak MiB", ".0f"),
+]
 ENCODER_COLUMNS = [
     Column("query", "query, ms", ".2f"),
     Column("128", "1x128, ms", ".1f"),
