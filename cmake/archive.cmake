@@ -17,6 +17,7 @@ install(CODE [[
 foreach(folder apps/benchmarks/cuda models/recipes models/tiny)
   install(DIRECTORY ${folder}/ DESTINATION ${folder} ${only_in_archive} PATTERN __pycache__ EXCLUDE)
 endforeach()
+install(FILES apps/benchmarks/promises.py DESTINATION apps/benchmarks ${only_in_archive})
 install(FILES tests/conftest.py DESTINATION tests ${only_in_archive})
 install(FILES tests/cuda/test_models.py DESTINATION tests/cuda ${only_in_archive})
 install(FILES pyproject.toml DESTINATION . ${only_in_archive})

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from matplotlib.figure import Figure
-from report import PROMISES
+from promises import PROMISES
 from worker import Figures
 
 SMALLEST_ERROR = 1e-8  # f32 modes differ only by rounding, which a logarithmic axis cannot show

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from engines import Floats, Kind
+from promises import PROMISES
 from worker import Figures
 
 REFERENCE = "ort-f32"
@@ -46,11 +47,6 @@ COLUMNS: dict[Kind, list[Column]] = {
         Column("images", "batch of 8, images/s", ".1f", True),
         *START_AND_MEMORY,
     ],
-}
-# What each level promises: 1 - cosine, mean and worst, and the mean KL divergence.
-PROMISES = {
-    "ingot-high": {"mean": 1e-5, "worst": 1e-4, "kl": 2e-4},
-    "ingot-fast": {"mean": 1e-3, "worst": 5e-3, "kl": 5e-3},
 }
 
 

@@ -21,7 +21,7 @@ from typing import Any
 import torch
 
 ROOT = Path(__file__).resolve().parents[3]
-sys.path.append(str(ROOT / "models"))
+sys.path.extend([str(ROOT / "models"), str(ROOT / "apps/benchmarks")])
 
 import full_size  # noqa: E402
 import rivals  # noqa: E402

@@ -9,12 +9,14 @@ import numpy as np
 import tokenizers
 import torch
 import transformers
+from promises import EXACT_ERROR, PROMISES
 from recipes import dynamo, references
 from recipes.architectures import Architecture
 
 MIXED_LENGTHS = [int(n) for n in np.random.default_rng(0).integers(16, 257, 64)]
 PROMPT_LENGTH = 32
 NEW_TOKENS = 128
+HIGH = PROMISES["ingot-high"]
 
 
 class FullSize(Architecture):
@@ -77,11 +79,11 @@ def encoder_errors(run_model: Path, folder: Path, device: str) -> Errors:
         output_of(*embed, "exact")
         difference = torch.from_numpy(np.load(folder / "found.npy")) - expected
         largest = float(difference.abs().max() / expected.abs().max())
-        errors.append((f"{label}, exact: largest error", largest, 1e-4))
+        errors.append((f"{label}, exact: largest error", largest, EXACT_ERROR))
         output_of(*embed, "high")
         found = torch.from_numpy(np.load(folder / "found.npy")).double()
         worst = float(1 - torch.cosine_similarity(found, expected).min())
-        errors.append((f"{label}, high: 1 - worst cosine", worst, 1e-5))
+        errors.append((f"{label}, high: 1 - worst cosine", worst, HIGH["mean"]))
     return errors
 
 
@@ -102,7 +104,7 @@ def decoder_errors(run_model: Path, folder: Path, device: str) -> Errors:
     found = torch.from_numpy(np.load(folder / "found.npz")["logits"][0]).double().log_softmax(-1)
     expected = logits(ids).log_softmax(-1)
     divergence = float((expected.exp() * (expected - found)).sum(-1).mean())
-    errors = [("GPT-2, 200 tokens, high: mean KL", divergence, 2e-4)]
+    errors = [("GPT-2, 200 tokens, high: mean KL", divergence, HIGH["kl"])]
 
     # Random weights leave near ties, so a token need only be as likely as PyTorch's best.
     for lengths in ([700], MIXED_LENGTHS[:32]):
