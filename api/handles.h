@@ -24,6 +24,8 @@ inline ingot_tensor* give_tensor(Tensor tensor) {
   return reinterpret_cast<ingot_tensor*>(new Tensor(std::move(tensor)));
 }
 
+Precision precision_of(ingot_precision precision);
+
 // Ports as C sees them. They point into the model.
 class PortList {
  public:
@@ -59,4 +61,5 @@ struct ingot_profiler {
   ingot::Executor& executor;
   ingot::Profile profile;
   std::vector<ingot_node_time> times;
+  std::vector<ingot_node_limit> limits;
 };

@@ -20,14 +20,16 @@ ModelOptions model_options(const ingot_model_options& given) {
   if (given.threads < 0 || given.threads > kMaxThreads) {
     fail("threads must be from 0 to {}, not {}", kMaxThreads, given.threads);
   }
-  const Precision precision =
-      choose({Precision::high, Precision::exact, Precision::fast}, given.precision, "precision");
-  return {.backend = {.precision = precision, .threads = given.threads},
+  return {.backend = {.precision = precision_of(given.precision), .threads = given.threads},
           .device = choose({Device::cpu, Device::cuda}, given.device, "device"),
           .fusion = !given.no_fusion};
 }
 
 }  // namespace
+
+Precision ingot::precision_of(ingot_precision precision) {
+  return choose({Precision::high, Precision::exact, Precision::fast}, precision, "precision");
+}
 
 PortList::PortList(const std::vector<Port>& ports)
     : shapes_(ports.size()), size_names_(ports.size()) {

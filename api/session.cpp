@@ -3,6 +3,7 @@
 
 #include "api/boundary.h"
 #include "api/handles.h"
+#include "engine/roofline.h"
 #include "runtime/error.h"
 
 using namespace ingot;
@@ -63,5 +64,20 @@ ingot_status ingot_profiler_stop(ingot_profiler* profiler, const ingot_node_time
     }
     *times = profiler->times.data();
     *count = profiler->times.size();
+  });
+}
+
+ingot_status ingot_profiler_measure_limits(ingot_profiler* profiler,
+                                           const ingot_node_limit** limits, size_t* count) {
+  return guarded([&] {
+    required(limits, "limits");
+    required(count, "count");
+    required(profiler, "profiler")->limits.clear();
+    for (const NodeLimit& each : measure_limits(profiler->executor.model(), profiler->profile)) {
+      profiler->limits.push_back(
+          {each.operations, each.bytes, each.arithmetic_seconds, each.memory_seconds});
+    }
+    *limits = profiler->limits.data();
+    *count = profiler->limits.size();
   });
 }

@@ -12,9 +12,11 @@ void Executor::run(const std::shared_ptr<const Plan>& plan, const Batch& batch) 
       [&] { return std::make_shared<Started>(plan, plan->program->start(*workspace_)); });
   std::vector<NodeTime> times;
   started->runner->run(batch, profile_ != nullptr ? &times : nullptr);
+  const size_t pass = profile_ != nullptr ? profile_->size() : 0;
   for (const auto& [node, start_seconds, seconds] : times) {
     profile_->push_back({node->name, std::string(node->op ? node->op->name() : "Input"),
-                         plan->program->kernel_of(node), start_seconds, seconds});
+                         plan->program->kernel_of(node), start_seconds, seconds, pass,
+                         work_of(node, batch.sequences)});
   }
 }
 

@@ -6,12 +6,15 @@
 #include <vector>
 
 #include "engine/model.h"
+#include "ops/work.h"
 
 namespace ingot {
 
 struct ProfileEntry {
   std::string node, operation, kernel;
   double start_seconds, seconds;  // from the start of its run
+  size_t pass;                    // the same for the entries of one run
+  Work work;
 };
 using Profile = std::vector<ProfileEntry>;
 

@@ -6,13 +6,8 @@
 namespace ingot {
 
 const std::vector<Tensor>& Session::run(InputTensors inputs) {
-  const std::shared_ptr<const Plan> plan = executor_.model().plan_for(inputs, bindings_);
-  input_data_.clear();
-  for (const Tensor* input : inputs) {
-    if (input == nullptr) continue;
-    plan->check_indices(input_data_.size(), input->data, input->count());
-    input_data_.push_back(input->data);
-  }
+  const auto plan = executor_.model().plan_for(inputs, bindings_);
+  plan->gather_inputs(inputs, input_data_);
 
   // The inputs may be the last run's handles, so those stay as they are until this run is over.
   const Values& outputs = plan->graph.outputs;

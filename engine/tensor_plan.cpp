@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 
+#include "engine/inner_values.h"
 #include "engine/token_inputs.h"
 #include "runtime/error.h"
 
@@ -47,7 +48,7 @@ class Symbols {
 
 // An example without data has only a shape.
 std::unique_ptr<TensorPlan> build(const OnnxModel& model, InputTensors examples, bool fusion,
-                                  bool guessed) {
+                                  bool guessed, InnerValues* inner = nullptr) {
   const std::vector<Port>& ports = model.inputs();
   auto plan = std::make_unique<TensorPlan>();
   Symbols symbols;
@@ -74,6 +75,7 @@ std::unique_ptr<TensorPlan> build(const OnnxModel& model, InputTensors examples,
       plan->inputs[i]->contents = examples[i]->clone();
       inputs[i] = builder.constant(*plan->inputs[i]->contents);
     }
+    if (inner != nullptr) return inner->build(builder, model, inputs, fusion);
     builder.graph().outputs = model.lower(builder, inputs);
     if (fusion) plan->unfused = fuse(builder.graph());
   });
@@ -163,6 +165,15 @@ bool TensorPlan::bind(InputTensors tensors, std::vector<int64_t>& bindings) cons
   return graph.facts.hold(bindings);
 }
 
+void TensorPlan::gather_inputs(InputTensors tensors, std::vector<const void*>& data) const {
+  data.clear();
+  for (const Tensor* tensor : tensors) {
+    if (tensor == nullptr) continue;
+    check_indices(data.size(), tensor->data, tensor->count());
+    data.push_back(tensor->data);
+  }
+}
+
 void check_inputs(const std::vector<Port>& ports, InputTensors tensors) {
   if (tensors.size() != ports.size()) {
     fail("the model has {} inputs, but {} were given", ports.size(), tensors.size());
@@ -196,9 +207,9 @@ void check_inputs(const std::vector<Port>& ports, InputTensors tensors) {
 }
 
 std::unique_ptr<TensorPlan> plan_for_tensors(const OnnxModel& model, InputTensors tensors,
-                                             bool fusion) {
+                                             bool fusion, InnerValues* inner) {
   try {
-    return build(model, tensors, fusion, false);
+    return build(model, tensors, fusion, false, inner);
   } catch (const Error&) {
     fail_if_too_long(model, tensors);
     throw;

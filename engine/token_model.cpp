@@ -40,7 +40,7 @@ std::vector<int32_t> probe_ids(int64_t vocabulary, int64_t length,
 TokenModel::TokenModel(std::shared_ptr<const Model> model, std::vector<int32_t> empty_text)
     : model_(std::move(model)), empty_text_(std::move(empty_text)) {
   if (!takes_tokens(model_->source())) {
-    fail("{}: the model has no input named input_ids, so it does not take text",
+    fail("{}: the model has no input named input_ids, so it does not take text; use run",
          model_->path().string());
   }
 }
@@ -76,11 +76,12 @@ std::optional<int64_t> TokenModel::vocabulary_size(const TokenJob& job) const {
 }
 
 std::shared_ptr<const TokenPlan> TokenModel::make_plan(const TokenJob& job,
-                                                       const TokenPlan::Sizes* sizes) const {
+                                                       const TokenPlan::Sizes* sizes,
+                                                       InnerValues* inner) const {
   return in_context([&] { return model_->path().string(); },
                     [&] {
-                      auto plan =
-                          plan_for_tokens(model_->source(), job, sizes, model_->options().fusion);
+                      auto plan = plan_for_tokens(model_->source(), job, sizes,
+                                                  model_->options().fusion, inner);
                       if (!plan->cache_refusal) compile(*plan);
                       return plan;
                     });
@@ -103,11 +104,15 @@ void TokenModel::compile(TokenPlan& plan) const {
                         .rows = rows,
                         .pages = std::span(&(pages[i] = i), 1)});
   }
-  const Value output = plan.graph.outputs[0];
-  const Tensor results =
-      Tensor::zeros(output->type, {kProbeTexts, output->count().evaluate(sizes)});
+  std::vector<Tensor> results;
+  std::vector<void*> outputs;
+  for (const Value output : plan.graph.outputs) {
+    results.push_back(Tensor::zeros(output->type, {kProbeTexts, output->count().evaluate(sizes)}));
+    outputs.push_back(results.back().data);
+  }
   TokenBatch batch;
-  const Batch probe = batch.assemble(plan, requests, results.data);
+  Batch probe = batch.assemble(plan, requests, nullptr);
+  probe.outputs = outputs;
   model_->compile(plan, &probe);
 }
 

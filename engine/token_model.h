@@ -26,9 +26,11 @@ class TokenModel {
   std::optional<int64_t> max_positions(const TokenJob& job) const;
   std::optional<int64_t> vocabulary_size(const TokenJob& job) const;
 
+  // Compiles what plan_for_tokens gives, and does not keep it.
+  std::shared_ptr<const TokenPlan> make_plan(const TokenJob& job, const TokenPlan::Sizes* sizes,
+                                             InnerValues* inner = nullptr) const;
+
  private:
-  std::shared_ptr<const TokenPlan> make_plan(const TokenJob& job,
-                                             const TokenPlan::Sizes* sizes) const;
   void compile(TokenPlan& plan) const;
 
   std::shared_ptr<const Model> model_;

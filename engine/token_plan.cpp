@@ -1,9 +1,11 @@
 // Lowers a model with what is known of a text's inputs in place of them.
 #include "engine/token_plan.h"
 
+#include "engine/inner_values.h"
 #include "engine/token_inputs.h"
 #include "fusion/cache.h"
 #include "fusion/causal_cache.h"
+#include "fusion/joint_rotary.h"
 #include "fusion/patterns.h"
 #include "fusion/select_rows.h"
 #include "runtime/error.h"
@@ -87,8 +89,7 @@ Values make_inputs(Builder& builder, const OnnxModel& model, const TokenJob& job
 Value read_out(Builder& builder, const Port& port, Readout readout, const Symbols& sizes) {
   Value& output = builder.graph().outputs[0];
   // A half-precision file is computed in f32, so its last rounding would only lose.
-  if (applies(output, Function::cast) && is_float(output->type)) output = output->inputs[0];
-  output = builder.cast(output, DType::f32);
+  output = builder.cast(without_float_cast(output), DType::f32);
   if (readout == Readout::whole) return output;
   if (output->rank() != 3 || output->shape[0] != 1 || output->shape[1] != sizes.length) {
     fail("output \"{}\" has no row for each token: its shape is {}", port.name,
@@ -101,6 +102,7 @@ Value read_out(Builder& builder, const Port& port, Readout readout, const Symbol
   }
   const Value rows =
       select_rows(builder, output, sizes.length, builder.graph().inputs()[TokenPlan::kRows]);
+  if (readout == Readout::log_probabilities) return builder.add(Softmax{1, true}, {rows});
   return readout == Readout::rows ? rows : builder.reduce(Reduction::arg_max, rows, {1}, true);
 }
 
@@ -111,7 +113,8 @@ TokenPlan::Sizes TokenPlan::sizes_of(const TokenRequest& request) {
 }
 
 std::unique_ptr<TokenPlan> plan_for_tokens(const OnnxModel& model, const TokenJob& job,
-                                           const TokenPlan::Sizes* sizes, bool fusion) {
+                                           const TokenPlan::Sizes* sizes, bool fusion,
+                                           InnerValues* inner) {
   auto plan = std::make_unique<TokenPlan>();
   plan->job = job;
   plan->ordinary = sizes == nullptr;
@@ -129,7 +132,9 @@ std::unique_ptr<TokenPlan> plan_for_tokens(const OnnxModel& model, const TokenJo
     const bool feeds_past = job.cached && has_past(model);
     Values pasts;
     const Symbols lowered{symbols.length, feeds_past ? symbols.past : 0, symbols.rows};
-    const Values outputs = model.lower(builder, make_inputs(builder, model, job, lowered, pasts));
+    const Values inputs = make_inputs(builder, model, job, lowered, pasts);
+    if (inner != nullptr) return inner->build(builder, model, inputs, fusion);
+    const Values outputs = model.lower(builder, inputs);
     graph.outputs = {outputs.at(job.output)};
     if (feeds_past) {
       for (const size_t present : present_outputs(model)) graph.outputs.push_back(outputs[present]);
@@ -143,6 +148,7 @@ std::unique_ptr<TokenPlan> plan_for_tokens(const OnnxModel& model, const TokenJo
       plan->cache_refusal = add_causal_cache(graph, symbols.length, symbols.past);
     }
     if (plan->cache_refusal) return;
+    if (fusion) join_rotaries(graph);
     graph.outputs[0] = read_out(builder, model.outputs()[job.output], job.readout, symbols);
   });
   const Symbols symbols = symbols_of(plan->graph.facts, job);

@@ -11,13 +11,16 @@
 
 namespace ingot {
 
+struct InnerValues;
+
 // What is done on the device with an output that has a row for each token.
 enum class Readout {
-  whole,     // nothing, so the output may have any shape
-  mean,      // one row
-  max,       // one row
-  rows,      // the request's `rows`
-  best_ids,  // for each of the request's `rows`, the column of its largest element
+  whole,              // nothing, so the output may have any shape
+  mean,               // one row
+  max,                // one row
+  rows,               // the request's `rows`
+  best_ids,           // for each of the request's `rows`, the column of its largest element
+  log_probabilities,  // the request's `rows`, after a logarithmic softmax
 };
 
 struct TokenJob {
@@ -48,8 +51,10 @@ struct TokenPlan : Plan {
   std::optional<int64_t> max_positions;  // if it reads them from a table
 };
 
-// For ordinary sizes if `sizes` is null. Leaves the plan without a program.
+// For ordinary sizes if `sizes` is null. Leaves the plan without a program. With `inner`, the
+// outputs are those that it selects.
 std::unique_ptr<TokenPlan> plan_for_tokens(const OnnxModel& model, const TokenJob& job,
-                                           const TokenPlan::Sizes* sizes, bool fusion);
+                                           const TokenPlan::Sizes* sizes, bool fusion,
+                                           InnerValues* inner = nullptr);
 
 }  // namespace ingot

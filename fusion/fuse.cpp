@@ -28,8 +28,9 @@ std::vector<Unfused> report(const Graph& graph, const Refusals& refusals) {
 
 }  // namespace
 
-std::vector<Unfused> fuse(Graph& graph) {
+std::vector<Unfused> fuse(Graph& graph, Values* followed) {
   Rewriter rewriter(graph);
+  if (followed != nullptr) rewriter.follow(*followed);
   rewriter.rewrite(recognise_layer_norm);
   rewriter.rewrite(recognise_activation);
   rewriter.rewrite(recognise_softmax);

@@ -13,7 +13,8 @@ struct Unfused {
   std::string node, operation, reason;
 };
 
-// Leaves the graph pruned. May throw Respecialise.
-std::vector<Unfused> fuse(Graph& graph);
+// Leaves the graph pruned. May throw Respecialise. Each of `followed` becomes the fused graph's
+// equal value, or null if it has none.
+std::vector<Unfused> fuse(Graph& graph, Values* followed = nullptr);
 
 }  // namespace ingot

@@ -149,7 +149,7 @@ void merge_sibling_layers(Rewriter& rewriter) {
            Layer(node).is_affine();
   };
   std::map<std::tuple<Value, int64_t, float>, std::vector<Layer>> families;
-  rewriter.graph().prune();
+  rewriter.prune();
   for (const Value node : rewriter.graph().nodes()) {
     if (!mergeable(node)) continue;
     const Layer layer(node);

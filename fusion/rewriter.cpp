@@ -6,7 +6,7 @@
 namespace ingot {
 
 void Rewriter::rewrite(const Rule& rule) {
-  graph().prune();
+  prune();
   readers_.clear();
   const std::vector<int> uses = graph().use_counts();
   Values rebuilt = graph().nodes();
@@ -22,6 +22,17 @@ void Rewriter::rewrite(const Rule& rule) {
     readers_[node] += readers;
   }
   for (Value& output : graph().outputs) output = rebuilt[output->id];
+  for (Value& value : followed_) {
+    if (value != nullptr) value = rebuilt[value->id];
+  }
+  prune();
+}
+
+void Rewriter::prune() {
+  const std::vector<int> uses = followed_.empty() ? std::vector<int>() : graph().use_counts();
+  for (Value& value : followed_) {
+    if (value != nullptr && uses[value->id] == 0 && !value->is_input()) value = nullptr;
+  }
   graph().prune();
 }
 

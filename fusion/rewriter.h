@@ -19,12 +19,16 @@ class Rewriter : public Builder {
 
   // Values from before the call are invalid after it, but for inputs and what they lead to.
   void rewrite(const Rule& rule);
+  // From now on each value is replaced as its node is, and by null once nothing reads it.
+  void follow(std::span<Value> values) { followed_ = values; }
+  void prune();
 
   // Whether absorbing the value, through any reshapes of it, would leave no second copy to compute.
   bool has_one_reader(Value value) const;
 
  private:
   std::unordered_map<Value, int> readers_;
+  std::span<Value> followed_;
 };
 
 }  // namespace ingot

@@ -28,13 +28,25 @@ std::vector<Operand> Lowering::run(const Block& block) {
 
 void Lowering::run(const Step& step) {
   builder_.graph().origin = step.node->name;
+  const SourceNode& node = *step.node;
+  const size_t first_inside = inner_ != nullptr ? inner_->size() : 0;
   const std::vector<Operand> results = step.op ? Call(*this, step).lower() : run(step.blocks[0]);
+  if (inner_ != nullptr && !step.op) {
+    // A function's names repeat in each call.
+    for (NodeOutput& inside : std::span(*inner_).subspan(first_inside)) {
+      inside.name.insert(0, node.name + "/");
+      inside.node.insert(0, node.name + "/");
+    }
+  }
   for (size_t index = 0; index < step.outputs.size(); ++index) {
     if (step.outputs[index] == kNoSlot) continue;
     if (index >= results.size() || !results[index].value) {
       fail("output {} is read, but the node does not give it", index);
     }
-    at(step.outputs[index]) = results[index];
+    const Operand& result = at(step.outputs[index]) = results[index];
+    if (inner_ == nullptr) continue;
+    inner_->push_back(
+        {node.outputs[index], node.name, node.op_type, result.value, result.declared});
   }
 }
 

@@ -23,7 +23,8 @@ struct Operand {
 
 class Lowering {
  public:
-  Lowering(Builder& builder, size_t slot_count) : builder_(builder), slots_(slot_count) {}
+  Lowering(Builder& builder, size_t slot_count, std::vector<NodeOutput>* inner)
+      : builder_(builder), slots_(slot_count), inner_(inner) {}
 
   Builder& builder() const { return builder_; }
   Operand& at(Slot slot) { return slots_[slot]; }
@@ -36,6 +37,7 @@ class Lowering {
 
   Builder& builder_;
   std::vector<Operand> slots_;
+  std::vector<NodeOutput>* inner_;  // or null
 };
 
 }  // namespace ingot

@@ -25,8 +25,7 @@ OnnxModel::OnnxModel(const std::filesystem::path& path) {
   const auto file = std::make_shared<const MappedFile>(path);
   contents_ = in_context([&] { return path.string(); },
                          [&] { return std::make_unique<const Contents>(parse_model(path, file)); });
-  // Each page that the parser touched brought its neighbours in, and those hold weights.
-  MappedFile::release(file->bytes());
+  file->release(file->bytes());
 }
 
 OnnxModel::OnnxModel(OnnxModel&&) noexcept = default;
@@ -36,12 +35,13 @@ const std::vector<Port>& OnnxModel::inputs() const { return contents_->source.in
 const std::vector<Port>& OnnxModel::outputs() const { return contents_->source.outputs; }
 size_t OnnxModel::node_count() const { return contents_->linked.node_count; }
 
-Values OnnxModel::lower(Builder& builder, const Values& inputs) const {
+Values OnnxModel::lower(Builder& builder, const Values& inputs,
+                        std::vector<NodeOutput>* inner) const {
   const SourceModel& source = contents_->source;
   if (inputs.size() != source.inputs.size()) {
     fail("the model has {} inputs, found {}", source.inputs.size(), inputs.size());
   }
-  Lowering lowering(builder, contents_->linked.slot_count);
+  Lowering lowering(builder, contents_->linked.slot_count, inner);
   for (size_t index = 0; index < inputs.size(); ++index) {
     const Port& port = source.inputs[index];
     if (!inputs[index]) {

@@ -25,6 +25,13 @@ struct Port {
   bool has_default = false;  // an input that an initializer backs
 };
 
+// A tensor that one of the file's nodes gives. In a function's body, names start with the caller's.
+struct NodeOutput {
+  std::string name, node, operation;
+  Value value;  // f32, if it is declared as a narrower float
+  DType declared;
+};
+
 // Immutable, and safe to share between threads. Constants keep the file's mapping alive.
 class OnnxModel {
  public:
@@ -38,8 +45,10 @@ class OnnxModel {
   size_t node_count() const;
 
   // Takes a value of the declared type for each input, or null for its default. Returns the
-  // outputs, in their declared types. Errors name the file's node.
-  Values lower(Builder& builder, const Values& inputs) const;
+  // outputs, in their declared types. Errors name the file's node. Appends to `inner` each node's
+  // outputs, as far as the model's outputs need them.
+  Values lower(Builder& builder, const Values& inputs,
+               std::vector<NodeOutput>* inner = nullptr) const;
 
  private:
   struct Contents;

@@ -12,6 +12,14 @@ enum Status { kDone = 0, kComparisonFailed = 1, kBadInput = 2 };
 
 using Path = std::filesystem::path;
 
+inline const std::vector<std::pair<std::string, ingot::Pooling>> kPoolings = {
+    {"mean", ingot::Pooling::mean},
+    {"cls", ingot::Pooling::cls},
+    {"max", ingot::Pooling::max},
+    {"last", ingot::Pooling::last},
+    {"mean-sqrt-length", ingot::Pooling::mean_sqrt_length},
+    {"weighted-mean", ingot::Pooling::weighted_mean}};
+
 struct ModelArguments {
   Path path;
   ingot::ModelOptions options;
@@ -26,7 +34,7 @@ struct TextArguments {
 
 struct RunArguments {
   ModelArguments model;
-  std::vector<std::string> inputs;
+  std::vector<std::string> inputs, dump;
   std::optional<Path> output;
 };
 
@@ -35,6 +43,21 @@ struct EmbedArguments {
   TextArguments texts;
   ingot::EmbedOptions options;
   std::optional<Path> output;
+};
+
+struct RerankArguments {
+  ModelArguments model;
+  std::string query;
+  TextArguments texts;
+  ingot::RerankOptions options;
+  size_t top_k = SIZE_MAX;
+};
+
+struct ClassifyArguments {
+  ModelArguments model;
+  TextArguments texts;
+  ingot::ClassifyOptions options;
+  std::optional<size_t> top_k;
 };
 
 struct FillMaskArguments {
@@ -52,6 +75,13 @@ struct GenerateArguments {
   bool json = false;
 };
 
+struct ScoreArguments {
+  ModelArguments model;
+  TextArguments texts;
+  ingot::ScoreOptions options;
+  bool total = false;
+};
+
 struct TokenizeArguments {
   ModelArguments model;
   TextArguments texts;
@@ -63,17 +93,30 @@ struct InspectArguments {
   bool json = false, dot = false;
 };
 
+enum class Job { embed, classify, rerank, generate, tokenize };
+
+// With neither `expected` nor `record`, the model's path and the texts are folders of test data.
 struct CheckArguments {
-  std::vector<Path> folders;
-  ingot::ModelOptions options{.precision = ingot::Precision::exact};
+  ModelArguments model{.options = {.precision = ingot::Precision::exact}};
+  std::vector<Path> expected;
+  std::optional<Path> record, junit;
   std::optional<double> rtol, atol;
+  ingot::EmbedOptions options;
+  // What to record.
+  TextArguments texts;
+  std::optional<Job> job;
+  std::optional<std::string> query;
+  std::optional<size_t> max_tokens;
+  std::vector<std::string> inputs, dump;
 };
 
 struct CompareArguments {
   ModelArguments model;
   TextArguments texts;
   ingot::EmbedOptions options;
-  bool json = false;
+  bool json = false, layers = false;
+  std::optional<Path> against;
+  std::vector<std::string> inputs, dump;
 };
 
 struct BenchArguments {
@@ -91,8 +134,11 @@ struct BenchArguments {
 // These throw ingot::Error on bad input.
 Status execute(const RunArguments& arguments);
 Status execute(const EmbedArguments& arguments);
+Status execute(const RerankArguments& arguments);
+Status execute(const ClassifyArguments& arguments);
 Status execute(const FillMaskArguments& arguments);
 Status execute(const GenerateArguments& arguments);
+Status execute(const ScoreArguments& arguments);
 Status execute(const TokenizeArguments& arguments);
 Status execute(const InspectArguments& arguments);
 Status execute(const CheckArguments& arguments);

@@ -112,39 +112,75 @@ void add_texts(CLI::App& command, TextArguments& texts) {
 }
 
 void add_pooling(CLI::App& command, ingot::EmbedOptions& options) {
-  using ingot::Pooling;
-  add_choice<Pooling>(command, "--pooling", options.pooling,
-                      {{"mean", Pooling::mean},
-                       {"cls", Pooling::cls},
-                       {"max", Pooling::max},
-                       {"last", Pooling::last}},
-                      "Needed if the model's files do not say");
+  add_choice(command, "--pooling", options.pooling, kPoolings,
+             "Needed if the model's files do not say");
 }
 
-void add_tensor_inputs(CLI::App& command, std::vector<std::string>& inputs) {
-  command.add_option("-i,--input", inputs, "NAME=FILE.npy, or FILE.npz for several; repeatable")
+template <class Options>
+void add_prompts(CLI::App& command, Options& options, const std::string& help) {
+  auto* prompt = command.add_option("--prompt", options.prompt, help);
+  command.add_option("--prompt-name", options.prompt_name, "Use one of the model's own prompts")
+      ->excludes(prompt);
+}
+
+template <class Options>
+void add_sizes(CLI::App& command, Options& options, const std::string& items) {
+  add_number(command, "--max-length", options.max_length, 1,
+             "Cut " + items + " to this many tokens");
+  add_number(command, "--batch-size", options.batch_size, 1, "Most " + items + " to run together");
+}
+
+void add_embedding(CLI::App& command, ingot::EmbedOptions& options) {
+  add_pooling(command, options);
+  command.add_flag("--normalize,!--no-normalize", options.normalize, "Scale to unit length");
+  add_prompts(command, options, "Put this before each text");
+  add_number(command, "--dimensions", options.dimensions, 1, "Keep only the first dimensions");
+  add_sizes(command, options, "texts");
+}
+
+// A command that also takes texts has --input for those.
+CLI::Option* add_tensor_inputs(CLI::App& command, std::vector<std::string>& inputs,
+                               const char* names = "-i,--input") {
+  return command.add_option(names, inputs, "NAME=FILE.npy, or FILE.npz for several; repeatable")
+      ->allow_extra_args(false);
+}
+
+CLI::Option* add_dump(CLI::App& command, std::vector<std::string>& patterns) {
+  return command
+      .add_option("--dump", patterns, "Inner tensors, by their or their node's name; repeatable")
+      ->type_name("GLOB")
       ->allow_extra_args(false);
 }
 
 void describe(CLI::App& command, RunArguments& arguments) {
   add_model(command, arguments.model);
   add_tensor_inputs(command, arguments.inputs);
+  add_dump(command, arguments.dump);
   command.add_option("-o,--output", arguments.output, "An .npz file. Without it, print a summary");
 }
 
 void describe(CLI::App& command, EmbedArguments& arguments) {
-  ingot::EmbedOptions& options = arguments.options;
   add_model(command, arguments.model);
   add_texts(command, arguments.texts);
   command.add_option("-o,--output", arguments.output, "An .npy file. Without it, JSON Lines");
-  add_pooling(command, options);
-  command.add_flag("--normalize,!--no-normalize", options.normalize, "Scale to unit length");
-  add_number(command, "--max-length", options.max_length, 1, "Cut texts to this many tokens");
-  auto* prompt = command.add_option("--prompt", options.prompt, "Put this before each text");
-  command.add_option("--prompt-name", options.prompt_name, "Use one of the model's own prompts")
-      ->excludes(prompt);
-  add_number(command, "--dimensions", options.dimensions, 1, "Keep only the first dimensions");
-  add_number(command, "--batch-size", options.batch_size, 1, "Most texts to run together");
+  add_embedding(command, arguments.options);
+}
+
+void describe(CLI::App& command, RerankArguments& arguments) {
+  add_model(command, arguments.model);
+  command.add_option("QUERY", arguments.query, "What the texts are scored against")->required();
+  add_texts(command, arguments.texts);
+  add_number(command, "--top-k", arguments.top_k, 1, "Print only this many of the best");
+  command.add_flag("--logits", arguments.options.logits, "Leave out the model's activation");
+  add_prompts(command, arguments.options, "Put this before the query");
+  add_sizes(command, arguments.options, "pairs");
+}
+
+void describe(CLI::App& command, ClassifyArguments& arguments) {
+  add_model(command, arguments.model);
+  add_texts(command, arguments.texts);
+  add_number(command, "--top-k", arguments.top_k, 1, "List this many of the best labels");
+  add_sizes(command, arguments.options, "texts");
 }
 
 void describe(CLI::App& command, FillMaskArguments& arguments) {
@@ -154,21 +190,42 @@ void describe(CLI::App& command, FillMaskArguments& arguments) {
   command.add_flag("--json", arguments.json, "A JSON line for each mask");
 }
 
+void add_cache_tokens(CLI::App& command, size_t& tokens) {
+  add_number(command, "--cache-tokens", tokens, 1,
+             "Most positions in the cache. Default: what half of the spare memory holds");
+}
+
 void describe(CLI::App& command, GenerateArguments& arguments) {
   ingot::GenerateOptions& options = arguments.options;
   add_model(command, arguments.model);
   add_texts(command, arguments.texts);
-  add_number(command, "--max-tokens", options.max_tokens, 0, "Most new tokens (64)");
+  add_number(command, "--max-tokens", options.max_tokens, 0,
+             "Most new tokens (the model's, or 64)");
   add_number(command, "--temperature", options.temperature, 0,
-             "0 is greedy, and the default but with --top-k or --top-p, where it is 1");
+             "0 is greedy. Default: the model's, or else 0, or 1 with a filter such as --top-k");
   add_number(command, "--top-k", options.top_k, 0, "Draw from this many likeliest tokens");
   add_number(command, "--top-p", options.top_p, 0, "Draw from the likeliest that sum to this");
+  add_number(command, "--min-p", options.min_p, 0, "Drop tokens below this share of the likeliest");
+  add_number(command, "--repetition-penalty", options.repetition_penalty, 0,
+             "Above 1, makes tokens of the text so far less likely");
   add_number(command, "--seed", arguments.seed, 0, "Makes the draws repeatable");
   command.add_option("--stop", options.stop, "End the text before this string; repeatable")
       ->allow_extra_args(false);
   command.add_flag("--ignore-eos", options.ignore_eos, "Go on past the end token");
   add_number(command, "--batch-size", options.batch_size, 1, "Most prompts to run together");
+  add_cache_tokens(command, options.cache_tokens);
   command.add_flag("--json", arguments.json, "A JSON line for each prompt");
+}
+
+void describe(CLI::App& command, ScoreArguments& arguments) {
+  ingot::ScoreOptions& options = arguments.options;
+  add_model(command, arguments.model);
+  add_texts(command, arguments.texts);
+  command.add_flag("--add-start-token", options.add_start_token, "Score the first token too");
+  add_number(command, "--stride", options.stride, 1, "Read long texts in windows this far apart");
+  add_number(command, "--batch-size", options.batch_size, 1, "Most texts to run together");
+  add_cache_tokens(command, options.cache_tokens);
+  command.add_flag("--total", arguments.total, "Only one line, for all the texts together");
 }
 
 void describe(CLI::App& command, TokenizeArguments& arguments) {
@@ -180,14 +237,37 @@ void describe(CLI::App& command, TokenizeArguments& arguments) {
 void describe(CLI::App& command, InspectArguments& arguments) {
   add_model(command, arguments.model);
   auto* json = command.add_flag("--json", arguments.json, "Everything, node by node");
-  command.add_flag("--dot", arguments.dot, "Draw the graph, for Graphviz")->excludes(json);
+  command.add_flag("--dot", arguments.dot, "Draw the graph before and after fusion, for Graphviz")
+      ->excludes(json);
 }
 
 void describe(CLI::App& command, CheckArguments& arguments) {
-  command.add_option("DIR", arguments.folders, "Holds model.onnx and test_data_set_*")->required();
-  add_running(command, arguments.options);
+  add_model(command, arguments.model);
+  add_texts(command, arguments.texts);
+  command.get_option("MODEL")->description(
+      "An .onnx file or its folder. Without --expect or --record, a folder of ONNX test data");
+  command.get_option("TEXTS")->description("Texts to record, or further folders of test data");
+  command
+      .add_option("--expect", arguments.expected, "Recorded results, .npz or .jsonl; repeatable")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+  command.add_option("--record", arguments.record, "Write this model's results, .npz or .jsonl")
+      ->type_name("FILE");
+  command.add_option("--junit", arguments.junit, "Write a report for CI")->type_name("FILE");
   add_number(command, "--rtol", arguments.rtol, 0, "Relative tolerance (1e-3)");
   add_number(command, "--atol", arguments.atol, 0, "Absolute tolerance (1e-7)");
+  add_embedding(command, arguments.options);
+  add_choice<Job>(command, "--job", arguments.job,
+                  {{"embed", Job::embed},
+                   {"classify", Job::classify},
+                   {"rerank", Job::rerank},
+                   {"generate", Job::generate},
+                   {"tokenize", Job::tokenize}},
+                  "What to record of each text. Default: the model's own job");
+  command.add_option("--query", arguments.query, "Record a reranker's scores against this");
+  add_number(command, "--max-tokens", arguments.max_tokens, 1, "Most new tokens to record (32)");
+  add_tensor_inputs(command, arguments.inputs, "-i");
+  add_dump(command, arguments.dump);
 }
 
 void describe(CLI::App& command, CompareArguments& arguments) {
@@ -195,7 +275,14 @@ void describe(CLI::App& command, CompareArguments& arguments) {
   command.remove_option(command.get_option("--precision"));
   add_texts(command, arguments.texts);
   add_pooling(command, arguments.options);
-  command.add_flag("--json", arguments.json, "A JSON line for each level");
+  command.add_flag("--json", arguments.json, "A JSON line for each level, or each tensor");
+  auto* layers = command.add_flag("--layers", arguments.layers, "The error after each layer");
+  layers->excludes("--pooling");
+  command.add_option("--against", arguments.against, "Compare with this model, at exact")
+      ->type_name("MODEL")
+      ->needs(layers);
+  add_tensor_inputs(command, arguments.inputs, "-i")->needs(layers)->excludes("TEXTS", "--input");
+  add_dump(command, arguments.dump)->needs(layers);
 }
 
 void describe(CLI::App& command, BenchArguments& arguments) {
@@ -215,7 +302,8 @@ void describe(CLI::App& command, BenchArguments& arguments) {
   auto* runs = add_number(command, "--runs", arguments.runs, 1, "Time exactly this many runs");
   add_number(command, "--seconds", arguments.seconds, 0, "Time runs for this long (2)")
       ->excludes(runs);
-  command.add_flag("--profile", arguments.profile, "Add the time of each operator and kernel");
+  command.add_flag("--profile", arguments.profile,
+                   "Add each kernel's share of the time and of the peak");
   command.add_option("--trace", arguments.trace, "Write one run as a Chrome trace")
       ->type_name("FILE");
   command.add_flag("--json", arguments.json, "One JSON object");
@@ -249,11 +337,15 @@ Action parse_command_line(int count, const char* const* words) {
   Action action;
   add_command<RunArguments>(app, action, "run", "Tensors in, every output of the graph out");
   add_command<EmbedArguments>(app, action, "embed", "A vector for each text");
+  add_command<RerankArguments>(app, action, "rerank", "Order texts by their score against a query");
+  add_command<ClassifyArguments>(app, action, "classify", "The label or the entities of each text");
   add_command<FillMaskArguments>(app, action, "fill-mask", "The likeliest words for each mask");
   add_command<GenerateArguments>(app, action, "generate", "Continue each prompt");
+  add_command<ScoreArguments>(app, action, "score", "Log-probabilities and perplexity");
   add_command<TokenizeArguments>(app, action, "tokenize", "The token ids of each text");
   add_command<InspectArguments>(app, action, "inspect", "What fused, and which kernels run");
-  add_command<CheckArguments>(app, action, "check", "Compare with recorded outputs");
+  add_command<CheckArguments>(app, action, "check",
+                              "Compare with recorded results, or record them");
   add_command<CompareArguments>(app, action, "compare", "Each precision's error and speed");
   add_command<BenchArguments>(app, action, "bench", "Latency, throughput and memory");
 

@@ -157,6 +157,69 @@ INGOT_API ingot_status ingot_session_run(ingot_session* session, const ingot_ten
                                          size_t input_count, const ingot_tensor** outputs,
                                          size_t output_count);
 
+/* Tracers: the tensors inside a model, under their names in the file */
+
+typedef struct ingot_inner_tensor {
+  const char* name;
+  const char* node;
+  const char* operation;
+  bool fused_away; /* so it was computed apart, from the nearest tensors that the plan does hold */
+  const ingot_tensor* tensor;
+} ingot_inner_tensor;
+
+typedef struct ingot_tracer ingot_tracer;
+
+/* A pattern is a tensor's name, or a shell pattern for its name or its node's. Only its own name
+ * selects a constant. With no patterns: the float tensors that the fused plan itself computes. */
+INGOT_API ingot_status ingot_tracer_create(const ingot_model* model, const ingot_text* patterns,
+                                           size_t count, ingot_tracer** tracer);
+INGOT_API void ingot_tracer_free(ingot_tracer* tracer);
+
+/* These give the tensors in the order of evaluation, borrowed until the tracer's next call. The
+ * first takes inputs, and computes, as a session does. */
+INGOT_API ingot_status ingot_tracer_run(ingot_tracer* tracer, const ingot_tensor* const* inputs,
+                                        size_t input_count, const ingot_inner_tensor** tensors,
+                                        size_t* count);
+/* Computes as the text jobs do, on the text cut to the model's positions. No tokens give none. */
+INGOT_API ingot_status ingot_tracer_run_text(ingot_tracer* tracer, ingot_text text,
+                                             const ingot_inner_tensor** tensors, size_t* count);
+
+/* Comparing results with their references */
+
+/* Limits on the error against f32. A result within `largest_error` keeps every level's promise. */
+typedef struct ingot_promise {
+  double largest_error; /* as a share of the largest value */
+  double relative_l2;
+  double mean_cosine_distance, worst_cosine_distance; /* of embeddings */
+  double mean_kl;                                     /* of language models and classifiers */
+} ingot_promise;
+
+INGOT_API ingot_status ingot_precision_promise(ingot_precision precision, ingot_promise* promise);
+
+/* A float tensor passes if each error is within absolute + relative * the expected size, or else
+ * within the promise's `largest_error` or `relative_l2`. Zeros ask for equal values. */
+typedef struct ingot_tolerance {
+  double relative, absolute;
+  bool has_promise;
+  ingot_precision promise;
+  bool nan_matches_nan;
+} ingot_tolerance;
+
+typedef struct ingot_difference {
+  ingot_text fault; /* empty if it passes, else the worst element; for ingot_text_free */
+  /* As in ingot_promise. Infinite if the types or shapes differ, or a value that is not finite. */
+  double largest_error, relative_l2;
+} ingot_difference;
+
+/* Types, shapes, integers and booleans must be equal. */
+INGOT_API ingot_status ingot_tensor_compare(const ingot_tensor* found, const ingot_tensor* expected,
+                                            const ingot_tolerance* tolerance,
+                                            ingot_difference* difference);
+/* 1 - cosine. */
+INGOT_API double ingot_cosine_distance(const float* found, const float* expected, size_t size);
+/* Takes two rows of logits. */
+INGOT_API double ingot_kl_divergence(const float* found, const float* expected, size_t size);
+
 /* Tokenizers */
 
 typedef struct ingot_token_ids {
@@ -334,7 +397,7 @@ INGOT_API ingot_status ingot_mask_filler_fill(ingot_mask_filler* filler, ingot_t
 
 /* Generators */
 
-/* Start from ingot_generator_defaults. */
+/* Start from ingot_generator_defaults, which follows the model's generation_config.json. */
 typedef struct ingot_generate_options {
   size_t max_tokens;
   float temperature; /* 0 is greedy */
@@ -347,6 +410,12 @@ typedef struct ingot_generate_options {
   size_t batch_size; /* most prompts to run together; 0 lets the library choose */
   /* A prompt's draws depend on the seed and on its number, which counts from this. */
   size_t first_prompt;
+  float min_p;              /* drops tokens less likely than this share of the likeliest */
+  float repetition_penalty; /* 1 is none */
+  size_t max_length;        /* of the prompt and the new tokens together; 0 is no limit */
+  /* Most positions in the cache of keys and values, over all prompts, rounded up to 64. Prompts
+   * wait their turn for them. 0 allows half of the host's spare memory. */
+  size_t cache_tokens;
 } ingot_generate_options;
 
 typedef enum ingot_finish {
@@ -354,7 +423,8 @@ typedef enum ingot_finish {
   INGOT_FINISH_END_TOKEN = 1,
   INGOT_FINISH_STOP_STRING = 2,
   INGOT_FINISH_MAX_TOKENS = 3,
-  INGOT_FINISH_LAST_POSITION = 4
+  INGOT_FINISH_LAST_POSITION = 4,
+  INGOT_FINISH_CACHE_FULL = 5 /* this prompt alone has filled the cache */
 } ingot_finish;
 
 /* Each prompt's events come in order, and the last has a `finish`. Prompts interleave. */
@@ -375,6 +445,7 @@ INGOT_API ingot_status ingot_generator_create(const ingot_model* model,
                                               ingot_generator** generator);
 INGOT_API void ingot_generator_free(ingot_generator* generator);
 
+/* Their stop strings last as long as the generator. */
 INGOT_API ingot_generate_options ingot_generator_defaults(const ingot_generator* generator);
 /* 0 if the graph does not say. */
 INGOT_API size_t ingot_generator_vocabulary_size(const ingot_generator* generator);
@@ -391,6 +462,32 @@ INGOT_API ingot_status ingot_generator_generate_tokens(ingot_generator* generato
 /* Gives float32 [ids.size, vocabulary], by the arithmetic that generates. */
 INGOT_API ingot_status ingot_generator_logits(ingot_generator* generator, ingot_token_ids ids,
                                               ingot_tensor** logits);
+
+/* Zeros are the defaults. */
+typedef struct ingot_score_options {
+  bool add_start_token; /* unless it is there, so that the text's first token is scored too */
+  /* A text beyond the model's positions is read in windows this far apart. 0 refuses it. */
+  size_t stride;
+  size_t batch_size;   /* most texts to run together */
+  size_t cache_tokens; /* as for generating */
+  size_t first_text;   /* messages number the texts from this, plus 1 */
+} ingot_score_options;
+
+typedef struct ingot_text_score {
+  ingot_token_ids ids;
+  const float* log_probabilities; /* natural, of each id after the first */
+  double log_probability;         /* their sum */
+  double perplexity;              /* NaN if there are fewer than two ids */
+} ingot_text_score;
+
+/* These give `count` scores, valid until the generator scores again. */
+INGOT_API ingot_status ingot_generator_score(ingot_generator* generator, const ingot_text* texts,
+                                             size_t count, const ingot_score_options* options,
+                                             const ingot_text_score** scores);
+INGOT_API ingot_status ingot_generator_score_tokens(ingot_generator* generator,
+                                                    const ingot_token_ids* texts, size_t count,
+                                                    const ingot_score_options* options,
+                                                    const ingot_text_score** scores);
 
 /* Profilers: the time that each node takes */
 
@@ -412,6 +509,18 @@ INGOT_API void ingot_profiler_start(ingot_profiler* profiler);
 /* Gives what ran since the start, in order, borrowed until the next start. */
 INGOT_API ingot_status ingot_profiler_stop(ingot_profiler* profiler, const ingot_node_time** times,
                                            size_t* count);
+
+/* A node's work, and the least time that it could take at this processor's peak. */
+typedef struct ingot_node_limit {
+  double operations, bytes;
+  double arithmetic_seconds, memory_seconds;
+} ingot_node_limit;
+
+/* Gives one for each time, borrowed until the next call. Measuring the processor takes about a
+ * second. Fails for a model on another device. */
+INGOT_API ingot_status ingot_profiler_measure_limits(ingot_profiler* profiler,
+                                                     const ingot_node_limit** limits,
+                                                     size_t* count);
 
 #ifdef __cplusplus
 }

@@ -4,6 +4,7 @@
 
 #include "ingot/cpp/classifier.h"
 #include "ingot/cpp/common.h"
+#include "ingot/cpp/comparison.h"
 #include "ingot/cpp/embedder.h"
 #include "ingot/cpp/generator.h"
 #include "ingot/cpp/mask_filler.h"
@@ -13,3 +14,4 @@
 #include "ingot/cpp/session.h"
 #include "ingot/cpp/tensor.h"
 #include "ingot/cpp/tokenizer.h"
+#include "ingot/cpp/tracer.h"

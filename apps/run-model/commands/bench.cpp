@@ -41,6 +41,39 @@ double median(const std::vector<Timing>& timings, const Measure& measure) {
   return std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
 }
 
+// A workload that has run once.
+struct Started {
+  Started(const ingot::Model& model, const BenchArguments& arguments) {
+    const Stopwatch watch;
+    workload = make_workload(model, arguments);
+    making_seconds = watch.seconds();
+    first_seconds = workload->run().seconds;
+  }
+
+  std::unique_ptr<Workload> workload;
+  double making_seconds, first_seconds;
+};
+
+// Only a run tells which lengths a graph takes. If none helps, the first error stands.
+Started start_at_sizes_that_fit(const ingot::Model& model, const BenchArguments& arguments) {
+  try {
+    return {model, arguments};
+  } catch (const ingot::Error& error) {
+    for (int halvings = 1; const auto smaller = with_halved_defaults(model, arguments, halvings);
+         ++halvings) {
+      try {
+        Started started(model, *smaller);
+        report_warning(
+            fmt::format("using smaller sizes, since the default ones fail: {}", error.what()));
+        return started;
+      } catch (const ingot::Error&) {
+        continue;
+      }
+    }
+    throw;
+  }
+}
+
 std::vector<Timing> repeat(Workload& workload, const BenchArguments& arguments) {
   std::vector<Timing> timings;
   const Stopwatch watch;
@@ -86,16 +119,7 @@ void print_json(const Workload& workload, const std::vector<Figure>& figures,
   for (const Figure& figure : figures) {
     fields.push_back(fmt::format(R"("{}":{:.{}f})", figure.key, figure.value, figure.decimals));
   }
-  if (profile) {
-    parts.clear();
-    for (const KernelTime& each : *profile) {
-      parts.push_back(
-          fmt::format(R"({{"operator":{},"kernel":{},"calls":{},"ms":{:.4f},"share":{:.4f}}})",
-                      json_string(each.operation), json_string(each.kernel), each.calls,
-                      1e3 * each.seconds, each.share));
-    }
-    fields.push_back(fmt::format(R"("profile":[{}])", fmt::join(parts, ",")));
-  }
+  if (profile) fields.push_back("\"profile\":" + profile_json(*profile));
   print_line("{{{}}}", fmt::join(fields, ","));
 }
 
@@ -114,14 +138,8 @@ void print_text(const Workload& workload, const std::vector<Figure>& figures,
   }
   print_table(rows);
   if (!profile) return;
-  rows = {{"Operator", "  Calls", "        ms", " Share", "Kernel"}};
-  for (const KernelTime& each : *profile) {
-    rows.push_back({each.operation, fmt::format("{:7}", each.calls),
-                    fmt::format("{:10.3f}", 1e3 * each.seconds),
-                    fmt::format("{:5.1f}%", 100 * each.share), each.kernel});
-  }
   print("\n");
-  print_table(rows);
+  print_profile(*profile);
 }
 
 }  // namespace
@@ -130,12 +148,12 @@ Status execute(const BenchArguments& arguments) {
   std::optional<OutputFile> trace;
   if (arguments.trace) trace.emplace(*arguments.trace);
   const Stopwatch watch;
-  const std::unique_ptr<Workload> workload = make_workload(arguments.model.load(), arguments);
-  const double load_seconds = watch.seconds();
-  const double first_seconds = workload->run().seconds;
+  const ingot::Model model = arguments.model.load();
+  const double reading_seconds = watch.seconds();
+  const auto [workload, making_seconds, first_seconds] = start_at_sizes_that_fit(model, arguments);
 
   std::vector<Figure> figures = speed_figures(*workload, repeat(*workload, arguments));
-  figures.push_back({"load_ms", "Load, ms", 1e3 * load_seconds, 1});
+  figures.push_back({"load_ms", "Load, ms", 1e3 * (reading_seconds + making_seconds), 1});
   figures.push_back({"first_run_ms", "First run, ms", 1e3 * first_seconds, 1});
   figures.push_back({"peak_mb", "Peak memory, MiB", peak_megabytes(), 1});
 
@@ -146,7 +164,11 @@ Status execute(const BenchArguments& arguments) {
     profiler.start();
     workload->run();
     const std::vector<ingot::NodeTime> times = profiler.stop();
-    if (arguments.profile) profile = by_kernel(times);
+    if (arguments.profile) {
+      const bool on_cpu = arguments.model.options.device == ingot::Device::cpu;
+      profile =
+          by_kernel(times, on_cpu ? profiler.measure_limits() : std::vector<ingot::NodeLimit>());
+    }
     if (trace) write_trace(*trace, times);
   }
   (arguments.json ? print_json : print_text)(*workload, figures, profile);

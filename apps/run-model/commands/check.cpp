@@ -1,124 +1,184 @@
-// `check`: runs folders in the layout of ONNX's test data, and compares the outputs.
+// `check`: compares a model's results with recorded ones, or records them.
 #include <algorithm>
 
-#include "arguments.h"
-#include "commands/comparison.h"
+#include "gate/tensor_cases.h"
+#include "gate/text_judge.h"
 #include "io/console.h"
+#include "io/tensor_files.h"
+#include "io/text_source.h"
 
 namespace run_model {
 namespace {
 
-namespace fs = std::filesystem;
-using ingot::NamedTensors, ingot::Port, ingot::Tensor;
+constexpr size_t kCasesAtOnce = 256, kDefaultNewTokens = 32;
 
-struct Case {
-  Path folder;
-  std::vector<Path> data_sets;
-};
+bool holds_texts(const Path& path) {
+  if (path.extension() == ".jsonl" || path.extension() == ".ndjson") return true;
+  if (path.extension() == ".npz") return false;
+  fail("{}: expected an .npz file of tensors, or a .jsonl file of texts", path.string());
+}
 
-struct Tally {
-  size_t passed = 0, differed = 0, refused = 0;
-};
+void refuse_unused_options(const CheckArguments& arguments) {
+  const bool records_anew = arguments.record && arguments.expected.empty();
+  const bool records_texts = records_anew && holds_texts(*arguments.record);
+  const bool has_texts =
+      !arguments.texts.texts.empty() && (arguments.record || !arguments.expected.empty());
+  if (!records_texts && (has_texts || arguments.texts.input || arguments.job || arguments.query ||
+                         arguments.max_tokens)) {
+    fail("texts, --job, --query and --max-tokens are for --record FILE.jsonl, without --expect");
+  }
+  if ((!records_anew || records_texts) && !(arguments.inputs.empty() && arguments.dump.empty())) {
+    fail("-i and --dump are for --record FILE.npz, without --expect");
+  }
+  if (records_anew && (arguments.junit || arguments.rtol || arguments.atol)) {
+    fail("--junit, --rtol and --atol need something to compare with; add --expect FILE");
+  }
+  if (arguments.record && !records_anew &&
+      (arguments.expected.size() > 1 ||
+       holds_texts(arguments.expected[0]) != holds_texts(*arguments.record))) {
+    fail("--record can renew only one --expect file, of its own kind");
+  }
+}
 
-std::vector<Path> subfolders(const Path& folder, std::string_view prefix) {
-  std::vector<Path> found;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    if (entry.is_directory() && entry.path().filename().string().starts_with(prefix)) {
-      found.push_back(entry);
+// Tensors also pass within the tolerances of ONNX's own tests.
+ingot::Tolerance tolerance_of(const CheckArguments& arguments, bool for_texts) {
+  const bool is_given = arguments.rtol || arguments.atol;
+  ingot::Tolerance tolerance;
+  if (is_given || !for_texts) {
+    tolerance = {arguments.rtol.value_or(1e-3), arguments.atol.value_or(1e-7)};
+  }
+  if (!is_given) tolerance.promise = arguments.model.options.precision;
+  return tolerance;
+}
+
+Job job_for(const CheckArguments& arguments, const ingot::Model& model) {
+  if (arguments.job) return *arguments.job;
+  if (arguments.query) return Job::rerank;
+  if (arguments.max_tokens || model.takes_past()) return Job::generate;
+  const bool has_logits = std::ranges::count(model.outputs(), "logits", &ingot::Port::name) > 0;
+  return has_logits ? Job::classify : Job::embed;
+}
+
+// A case whose empty results ask for the job.
+TextCase blank_case(const CheckArguments& arguments, Job job) {
+  if (arguments.query.has_value() != (job == Job::rerank)) {
+    fail("--query and --job rerank go together");
+  }
+  if (arguments.max_tokens && job != Job::generate) fail("--max-tokens is for --job generate");
+  TextCase blank{.query = arguments.query, .ids = ingot::TokenIds()};
+  if (job == Job::embed) blank.embedding.emplace();
+  if (job == Job::classify || job == Job::rerank) blank.score = 0;
+  if (job == Job::generate) {
+    blank.tokens.emplace(arguments.max_tokens.value_or(kDefaultNewTokens));
+    blank.ended = false;
+  }
+  return blank;
+}
+
+void record_texts(const CheckArguments& arguments, OutputFile& file) {
+  TextSource source(arguments.texts);
+  const ingot::Model model = arguments.model.load();
+  const TextCase blank = blank_case(arguments, job_for(arguments, model));
+  TextJobs jobs(model, arguments.options);
+  size_t count = 0;
+  for (Progress progress(source.total(), false); const TextBatch* batch = source.next();) {
+    std::vector<TextCase> cases(batch->texts.size(), blank);
+    for (size_t i = 0; i < cases.size(); ++i) {
+      cases[i].id = batch->ids[i];
+      cases[i].text = batch->texts[i];
+    }
+    within(batch->origin, [&] {
+      for (const TextCase& each : jobs.run(cases)) file.append(to_json_line(each));
+    });
+    count += cases.size();
+    progress.advance(cases.size());
+  }
+  if (count == 0) fail("there is no text to record");
+  file.commit();
+}
+
+void check_texts(TextJobs& jobs, const Path& path, const ingot::Tolerance& tolerance,
+                 Report& report, OutputFile* record) {
+  const std::vector<TextCase> recorded = read_text_cases(path);
+  if (recorded.empty()) return report.add(path, path, {"it holds no cases"});
+  TextJudge judge(tolerance, recorded, jobs);
+  Progress progress(recorded.size(), true);
+  for (size_t first = 0; first < recorded.size(); first += kCasesAtOnce) {
+    const auto cases =
+        std::span(recorded).subspan(first, std::min(kCasesAtOnce, recorded.size() - first));
+    const std::vector<TextCase> results = within(
+        fmt::format("{}: lines {} to {}", path.string(), cases.front().line, cases.back().line),
+        [&] { return jobs.run(cases); });
+    for (size_t i = 0; i < cases.size(); ++i) {
+      std::string name = fmt::format("{}:{}", path.string(), cases[i].line);
+      if (!cases[i].id.empty()) name += fmt::format(" (id {})", cases[i].id);
+      if (record != nullptr) record->append(within(name, [&] { return to_json_line(results[i]); }));
+      report.add(path, name, judge.faults_of(results[i], cases[i]));
+    }
+    progress.advance(cases.size());
+  }
+  if (const Faults faults = judge.faults_of_means(); !faults.empty()) {
+    report.add(path, path, faults);
+  }
+  if (record != nullptr) record->commit();
+}
+
+// Bad input fails what is left of its file, and the other files go on.
+void check_files(const CheckArguments& arguments, Report& report, OutputFile* record) {
+  const ingot::Model model = arguments.model.load();
+  TextJobs jobs(model, arguments.options);
+  for (const Path& path : arguments.expected) {
+    try {
+      if (holds_texts(path)) {
+        check_texts(jobs, path, tolerance_of(arguments, true), report, record);
+      } else {
+        check_npz(model, path, tolerance_of(arguments, false), report, record);
+      }
+    } catch (const ingot::Error& error) {
+      report.refuse(path, {path}, error.what());
     }
   }
-  std::ranges::sort(found);
-  return found;
 }
 
-// Each folder is a case, or holds cases.
-std::vector<Case> find_cases(const std::vector<Path>& folders) {
-  std::vector<Case> cases;
-  const auto add = [&](const Path& folder) {
-    std::vector<Path> data_sets = subfolders(folder, "test_data_set_");
-    if (data_sets.empty()) return false;
-    cases.push_back({folder, std::move(data_sets)});
-    return true;
-  };
-  for (const Path& folder : folders) {
-    if (!fs::is_directory(folder)) fail("{}: no such folder", folder.string());
-    if (add(folder)) continue;
-    if (std::ranges::count_if(subfolders(folder, ""), add) == 0) {
-      fail("{}: no test_data_set_* folders to check", folder.string());
-    }
-  }
-  return cases;
-}
-
-// A file goes to the port that its tensor names, or else to the one that its number counts to.
-NamedTensors read_tensors(const Path& data_set, std::string_view role,
-                          const std::vector<Port>& ports) {
-  std::vector<Port> numbered = ports;
-  std::ranges::stable_partition(numbered, [](const Port& port) { return !port.has_default; });
-  NamedTensors tensors;
-  for (size_t number = 0;; ++number) {
-    const Path file = data_set / fmt::format("{}_{}.pb", role, number);
-    if (!fs::exists(file)) return tensors;
-    if (number >= ports.size()) fail("{}: the model has {} {}s", file.string(), number, role);
-    auto [name, tensor] = Tensor::load_proto(file);
-    if (std::ranges::count(ports, name, &Port::name) == 0) name = numbered[number].name;
-    tensors[name] = std::move(tensor);
-  }
-}
-
-bool passes(const ingot::Model& model, ingot::Session& session, const Path& data_set,
-            const Tolerance& tolerance) {
-  const std::vector<Port> ports = model.outputs();
-  const NamedTensors inputs = read_tensors(data_set, "input", model.inputs());
-  const NamedTensors expected = read_tensors(data_set, "output", ports);
-  const auto& outputs = *within(data_set.string(), [&] { return &session.run(inputs); });
-  bool passed = true;
-  for (size_t i = 0; i < ports.size(); ++i) {
-    const auto reference = expected.find(ports[i].name);
-    const std::optional<std::string> difference =
-        reference == expected.end() ? "no value is recorded"
-                                    : find_difference(outputs[i], reference->second, tolerance);
-    if (!difference) continue;
-    passed = false;
-    print_line("FAILED {}: output \"{}\": {}", printable(data_set.string()),
-               printable(ports[i].name), *difference);
-  }
-  return passed;
-}
-
-// Bad input fails what is left of the case, and the other cases go on.
-void check(const Case& each, const ingot::ModelOptions& options, const Tolerance& tolerance,
-           Tally& tally) {
-  size_t left = each.data_sets.size();
-  try {
-    const ingot::Model model(each.folder, options);
-    ingot::Session session(model);
-    for (const Path& data_set : each.data_sets) {
-      ++(passes(model, session, data_set, tolerance) ? tally.passed : tally.differed);
-      --left;
-    }
-  } catch (const ingot::Error& error) {
-    report_error(error.what());
-    tally.refused += left;
-  }
-  flush_results();
+void check_data_sets(const CheckArguments& arguments, Report& report) {
+  std::vector<Path> folders{arguments.model.path};
+  folders.insert(folders.end(), arguments.texts.texts.begin(), arguments.texts.texts.end());
+  ingot::Tolerance tolerance = tolerance_of(arguments, false);
+  tolerance.nan_matches_nan = true;  // ONNX's tests of operators expect some
+  check_folders(folders, arguments.model.options, tolerance, report);
 }
 
 }  // namespace
 
 Status execute(const CheckArguments& arguments) {
-  Tolerance tolerance;
-  tolerance.relative = arguments.rtol.value_or(tolerance.relative);
-  tolerance.absolute = arguments.atol.value_or(tolerance.absolute);
-  if (!arguments.rtol && !arguments.atol) tolerance.promise = arguments.options.precision;
-  const std::vector<Case> cases = find_cases(arguments.folders);
-  Tally tally;
-  for (const Case& each : cases) check(each, arguments.options, tolerance, tally);
-  if (cases.size() > 1 || tally.refused == 0) {
-    print_line("{} passed, {} failed", tally.passed, tally.differed + tally.refused);
+  refuse_unused_options(arguments);
+  std::optional<OutputFile> record, junit;
+  if (arguments.record) record.emplace(*arguments.record);
+  if (arguments.junit) junit.emplace(*arguments.junit);
+  if (record && arguments.expected.empty()) {
+    if (holds_texts(*arguments.record)) {
+      record_texts(arguments, *record);
+    } else {
+      const ingot::Model model = arguments.model.load();
+      record_npz(model, read_inputs(arguments.inputs, model), arguments.dump, *record);
+    }
+    return kDone;
   }
-  if (tally.refused > 0) return kBadInput;
-  return tally.differed > 0 ? kComparisonFailed : kDone;
+
+  Report report;
+  try {
+    if (arguments.expected.empty()) {
+      check_data_sets(arguments, report);
+    } else {
+      check_files(arguments, report, record ? &*record : nullptr);
+    }
+  } catch (const ingot::Error& error) {
+    // A CI server must not find an earlier run's report.
+    report.refuse(arguments.model.path, {arguments.model.path}, error.what());
+  }
+  report.print_summary();
+  if (junit) report.write_junit(*junit);
+  return report.status();
 }
 
 }  // namespace run_model

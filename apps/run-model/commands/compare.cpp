@@ -1,7 +1,7 @@
 // `compare`: each precision level's error and speed, on the user's own text.
+#include "commands/compare.h"
+
 #include <algorithm>
-#include <array>
-#include <cmath>
 #include <span>
 
 #include "commands/workload.h"
@@ -10,48 +10,6 @@
 
 namespace run_model {
 namespace {
-
-using Row = std::span<const float>;
-
-// What a level promises of 1 - cosine, mean and worst, and of the mean KL divergence.
-struct Level {
-  ingot::Precision precision;
-  const char* name;
-  double mean_distance, worst_distance, mean_divergence;
-};
-constexpr std::array<Level, 3> kLevels{{{ingot::Precision::exact, "exact", 1e-9, 1e-9, 1e-9},
-                                        {ingot::Precision::high, "high", 1e-5, 1e-4, 2e-4},
-                                        {ingot::Precision::fast, "fast", 1e-3, 5e-3, 5e-3}}};
-
-double cosine_distance(Row found, Row exact) {
-  if (std::ranges::equal(found, exact)) return 0;
-  double product = 0, found_squares = 0, exact_squares = 0;
-  for (size_t i = 0; i < exact.size(); ++i) {
-    product += double{found[i]} * exact[i];
-    found_squares += double{found[i]} * found[i];
-    exact_squares += double{exact[i]} * exact[i];
-  }
-  return 1 - product / std::sqrt(found_squares * exact_squares);
-}
-
-double log_of_total(Row logits) {
-  const float largest = std::ranges::max(logits);
-  double total = 0;
-  for (const float logit : logits) total += std::exp(logit - largest);
-  return largest + std::log(total);
-}
-
-double divergence(Row found, Row exact) {
-  if (std::ranges::equal(found, exact)) return 0;
-  const double found_total = log_of_total(found);
-  const double exact_total = log_of_total(exact);
-  double sum = 0;
-  for (size_t i = 0; i < exact.size(); ++i) {
-    const double log_share = exact[i] - exact_total;
-    sum += std::exp(log_share) * (log_share - (found[i] - found_total));
-  }
-  return sum;
-}
 
 // One level of a model that gives either vectors or logits.
 class Subject {
@@ -90,8 +48,8 @@ class Subject {
   void add_errors(const ingot::Tensor& found, const ingot::Tensor& exact) {
     const auto width = static_cast<size_t>(exact.shape().at(1));
     for (size_t start = 0; start < exact.count(); start += width, ++count) {
-      const double error = (gives_logits() ? divergence : cosine_distance)(
-          {found.data<float>() + start, width}, {exact.data<float>() + start, width});
+      const double error = (gives_logits() ? ingot::kl_divergence : ingot::cosine_distance)(
+          found.data<float>() + start, exact.data<float>() + start, width);
       total += error;
       worst = std::max(worst, error);
     }
@@ -99,8 +57,9 @@ class Subject {
 
   double mean() const { return total / static_cast<double>(count); }
   bool keeps_promise() const {
-    if (gives_logits()) return mean() <= level.mean_divergence;
-    return mean() <= level.mean_distance && worst <= level.worst_distance;
+    const ingot::Promise promise = promise_of(level.precision);
+    if (gives_logits()) return mean() <= promise.mean_kl;
+    return mean() <= promise.mean_cosine_distance && worst <= promise.worst_cosine_distance;
   }
 
   const Level& level;
@@ -143,6 +102,7 @@ void print_summary(const std::vector<Subject>& subjects) {
 }  // namespace
 
 Status execute(const CompareArguments& arguments) {
+  if (arguments.layers) return compare_layers(arguments);
   TextSource source(arguments.texts);
   std::vector<Subject> subjects;
   subjects.reserve(kLevels.size());

@@ -96,24 +96,34 @@ std::string dot_label(const Row& lines) {
   return fmt::format("label=\"{}\"", label);
 }
 
-void print_dot(const Json& model) {
-  print("digraph model {\n  node [shape=box];\n");
+// `graph` keeps the nodes of two drawings apart.
+void print_cluster(const char* graph, const Json& model) {
+  print_line("  subgraph cluster_{} {{\n    label=\"{} fusion\";", graph, graph);
   for (const Json& node : model["nodes"]) {
     const std::string id = text_of(node["id"]);
     const Row lines = {text_of(node["operator"]), text_of(node["name"]),
                        text_of(node["type"]) + " " + text_of(node["shape"])};
-    print_line("  n{} [{}{}];", id, dot_label(lines),
+    print_line("    {}{} [{}{}];", graph, id, dot_label(lines),
                node.contains("kernel") ? "" : ", shape=ellipse");
     auto inputs = node["inputs"].get<std::vector<int>>();
     inputs.erase(std::unique(inputs.begin(), inputs.end()), inputs.end());
-    for (const int input : inputs) print_line("  n{} -> n{};", input, id);
+    for (const int input : inputs) print_line("    {0}{1} -> {0}{2};", graph, input, id);
   }
   for (size_t i = 0; i < model["outputs"].size(); ++i) {
-    print_line("  output{} [{}, shape=ellipse];", i,
+    print_line("    {}_output{} [{}, shape=ellipse];", graph, i,
                dot_label({"Output", text_of(model["outputs"][i]["name"])}));
     const Json& source = model["results"][i];
-    if (!source.is_null()) print_line("  n{} -> output{};", text_of(source), i);
+    if (!source.is_null()) print_line("    {0}{1} -> {0}_output{2};", graph, text_of(source), i);
   }
+  print("  }\n");
+}
+
+void print_dot(ModelArguments model, const Json& report) {
+  const bool is_fused = std::exchange(model.options.fusion, false);
+  const Json unfused = is_fused ? Json::parse(model.load().inspect()) : report;
+  print("digraph model {\n  node [shape=box];\n");
+  print_cluster("before", unfused);
+  if (is_fused) print_cluster("after", report);
   print("}\n");
 }
 
@@ -124,7 +134,7 @@ Status execute(const InspectArguments& arguments) {
   if (arguments.json) {
     print_line("{}", json);
   } else if (arguments.dot) {
-    print_dot(Json::parse(json));
+    print_dot(arguments.model, Json::parse(json));
   } else {
     print_text(Json::parse(json));
   }

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "arguments.h"
+#include "commands/inner_tensors.h"
 #include "io/console.h"
 #include "io/tensor_files.h"
 
@@ -36,16 +37,20 @@ Status execute(const RunArguments& arguments) {
   const ingot::NamedTensors inputs = read_inputs(arguments.inputs, model);
   ingot::Session session(model);
   const std::vector<ingot::Tensor>& outputs = session.run(inputs);
-  const std::vector<ingot::Port> ports = model.outputs();
+  TensorList tensors;
+  for (const ingot::InnerTensor& inner : dump(model, inputs, arguments.dump)) {
+    tensors.emplace_back(inner.name, inner.tensor);
+  }
+  for (size_t i = 0; const ingot::Port& port : model.outputs()) {
+    tensors.emplace_back(port.name, outputs[i++]);
+  }
   if (file) {
-    write_npz(*file, ports, outputs);
+    write_npz(*file, tensors);
     return kDone;
   }
   std::vector<std::vector<std::string>> rows;
-  for (size_t i = 0; i < ports.size(); ++i) {
-    const ingot::Tensor& output = outputs[i];
-    rows.push_back(
-        {ports[i].name, name_of(output.type()), to_string(output.shape()), statistics(output)});
+  for (const auto& [name, tensor] : tensors) {
+    rows.push_back({name, name_of(tensor.type()), to_string(tensor.shape()), statistics(tensor)});
   }
   print_table(rows);
   return kDone;

@@ -75,7 +75,8 @@ class Generation final : public Workload {
     const ingot::GenerateOptions options{.max_tokens = new_tokens,
                                          .temperature = 0,
                                          .ignore_eos = true,
-                                         .batch_size = prompts_.size()};
+                                         .batch_size = prompts_.size(),
+                                         .repetition_penalty = 1};
     std::vector<size_t> counts(prompts_.size());
     size_t waiting = prompts_.size();
     Timing timing;
@@ -173,17 +174,34 @@ class TensorRun final : public Workload {
   ingot::NamedTensors inputs_;
 };
 
+bool runs_text(const Model& model, const BenchArguments& arguments) {
+  return model.takes_tokens() && !arguments.tensors && arguments.inputs.empty();
+}
+
+bool generates(const Model& model, const BenchArguments& arguments) {
+  return runs_text(model, arguments) && (model.takes_past() || arguments.new_tokens);
+}
+
 }  // namespace
 
 std::unique_ptr<Workload> make_workload(const Model& model, const BenchArguments& arguments) {
-  if (model.takes_tokens() && !arguments.tensors && arguments.inputs.empty()) {
-    if (model.takes_past() || arguments.new_tokens) {
-      return std::make_unique<Generation>(model, arguments);
-    }
-    if (model.outputs().at(0).name != "logits")
-      return std::make_unique<Embedding>(model, arguments);
+  if (generates(model, arguments)) return std::make_unique<Generation>(model, arguments);
+  if (runs_text(model, arguments) && model.outputs().at(0).name != "logits") {
+    return std::make_unique<Embedding>(model, arguments);
   }
   return std::make_unique<TensorRun>(model, arguments);
+}
+
+std::optional<BenchArguments> with_halved_defaults(const Model& model, BenchArguments arguments,
+                                                   int halvings) {
+  const bool is_generation = generates(model, arguments);
+  const int64_t length = (is_generation ? kDefaultPromptLength : kDefaultLength) >> halvings;
+  const bool has_length = arguments.length || !arguments.lengths.empty();
+  const bool has_new_tokens = arguments.new_tokens || !is_generation;
+  if (length == 0 || (has_length && has_new_tokens)) return std::nullopt;
+  if (!has_length) arguments.length = length;
+  if (!has_new_tokens) arguments.new_tokens = kDefaultNewTokens >> halvings;
+  return arguments;
 }
 
 }  // namespace run_model

@@ -39,4 +39,9 @@ class Workload {
 
 std::unique_ptr<Workload> make_workload(const ingot::Model& model, const BenchArguments& arguments);
 
+// For a model with too few positions: the same, with the sizes that were not given halved this many
+// times. Nothing if all were given, or they can be no smaller.
+std::optional<BenchArguments> with_halved_defaults(const ingot::Model& model,
+                                                   BenchArguments arguments, int halvings);
+
 }  // namespace run_model

@@ -13,7 +13,15 @@ namespace {
 
 using nlohmann::json;
 
-json parse(std::string_view line) {
+json& field(json& object, const std::string& name, const char* option) {
+  const auto found = object.find(name);
+  if (found == object.end()) fail("no field \"{}\"; name another with {}", name, option);
+  return *found;
+}
+
+}  // namespace
+
+json parse_json_line(std::string_view line) {
   try {
     return json::parse(line);
   } catch (const json::parse_error& error) {
@@ -23,17 +31,9 @@ json parse(std::string_view line) {
   }
 }
 
-json& field(json& object, const std::string& name, const char* option) {
-  const auto found = object.find(name);
-  if (found == object.end()) fail("no field \"{}\"; name another with {}", name, option);
-  return *found;
-}
-
-}  // namespace
-
 Record parse_record(std::string_view line, const std::string& text_field,
                     const std::optional<std::string>& id_field) {
-  json object = parse(line);
+  json object = parse_json_line(line);
   if (!object.is_object()) fail("expected a JSON object, found {}", object.type_name());
   Record record;
   if (id_field) {

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include <nlohmann/json_fwd.hpp>
+
 namespace run_model {
 
 struct Record {
@@ -12,7 +14,8 @@ struct Record {
   std::string id;  // as JSON; empty if none was asked for
 };
 
-// Reads one line of JSON Lines.
+// These read one line of JSON Lines.
+nlohmann::json parse_json_line(std::string_view line);
 Record parse_record(std::string_view line, const std::string& text_field,
                     const std::optional<std::string>& id_field);
 

@@ -6,7 +6,9 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <mutex>
 #include <thread>
+#include <vector>
 
 #include "io/console.h"
 
@@ -22,6 +24,14 @@ void remove_folder(const fs::path& folder) {
 
 // A thread waits for the signals, since a handler may not walk a folder.
 void remove_on_signal(const fs::path& folder) {
+  struct Drafts {
+    std::mutex mutex;
+    std::vector<fs::path> folders;
+  };
+  static const auto drafts = std::make_shared<Drafts>();
+  const std::lock_guard lock(drafts->mutex);
+  drafts->folders.push_back(folder);
+  if (drafts->folders.size() > 1) return;
   sigset_t signals;
   sigemptyset(&signals);
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
@@ -32,10 +42,11 @@ void remove_on_signal(const fs::path& folder) {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   // A limit on file size then fails the write, as a full disk does.
   std::signal(SIGXFSZ, SIG_IGN);
-  std::thread([signals, folder] {
+  std::thread([signals, shared = drafts] {
     int number = 0;
     sigwait(&signals, &number);
-    remove_folder(folder);
+    const std::lock_guard waiting(shared->mutex);
+    for (const fs::path& each : shared->folders) remove_folder(each);
     pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
     std::raise(number);
   }).detach();

@@ -45,7 +45,7 @@ Tensor read_member(zip_t* archive, zip_uint64_t index) {
   });
 }
 
-void read_npz(const std::string& path, NamedTensors& inputs) {
+void read_members(const std::string& path, NamedTensors& inputs) {
   const Archive archive = open_archive(path, ZIP_RDONLY);
   for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
     const char* stored_name = zip_get_name(archive.get(), index, ZIP_FL_ENC_RAW);
@@ -82,7 +82,7 @@ NamedTensors read_inputs(const std::vector<std::string>& arguments, const ingot:
     if (equals != std::string::npos && !std::filesystem::exists(argument)) {
       add_input(inputs, argument.substr(0, equals), read_tensor(argument.substr(equals + 1)));
     } else if (argument.ends_with(".npz")) {
-      within(argument, [&] { read_npz(argument, inputs); });
+      within(argument, [&] { read_members(argument, inputs); });
     } else {
       add_input(inputs, only_input(model, argument), read_tensor(argument));
     }
@@ -90,8 +90,13 @@ NamedTensors read_inputs(const std::vector<std::string>& arguments, const ingot:
   return inputs;
 }
 
-void write_npz(OutputFile& file, const std::vector<ingot::Port>& ports,
-               const std::vector<Tensor>& tensors) {
+NamedTensors read_npz(const std::string& path) {
+  NamedTensors tensors;
+  within(path, [&] { read_members(path, tensors); });
+  return tensors;
+}
+
+void write_npz(OutputFile& file, const TensorList& tensors) {
   // libzip reads these only as the archive closes.
   std::deque<std::pair<std::string, Tensor>> members;
   Archive archive = within(file.name(), [&] { return open_archive(file.draft(), ZIP_CREATE); });
@@ -99,10 +104,9 @@ void write_npz(OutputFile& file, const std::vector<ingot::Port>& ports,
     if (!done) fail("{}: cannot write: {}", file.name(), zip_strerror(archive.get()));
   };
   std::set<std::string> written;
-  for (size_t i = 0; i < ports.size(); ++i) {
-    if (!written.insert(ports[i].name).second) continue;
-    const Tensor tensor =
-        tensors[i].type() == Type::bfloat16 ? tensors[i].convert(Type::float32) : tensors[i];
+  for (const auto& [key, given] : tensors) {
+    if (!written.insert(key).second) continue;
+    const Tensor tensor = given.type() == Type::bfloat16 ? given.convert(Type::float32) : given;
     std::string& header =
         members.emplace_back(npy_header(tensor.type(), tensor.shape()), tensor).first;
     const zip_buffer_fragment_t parts[] = {
@@ -110,7 +114,7 @@ void write_npz(OutputFile& file, const std::vector<ingot::Port>& ports,
         {static_cast<zip_uint8_t*>(tensor.bytes()), tensor.byte_count()}};
     zip_source_t* source = zip_source_buffer_fragment(archive.get(), parts, std::size(parts), 0);
     require(source != nullptr);
-    const std::string name = ports[i].name + std::string(kNpy);
+    const std::string name = key + std::string(kNpy);
     const zip_int64_t index = zip_file_add(archive.get(), name.c_str(), source, ZIP_FL_ENC_UTF_8);
     if (index < 0) zip_source_free(source);
     require(index >= 0 && zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0) == 0);

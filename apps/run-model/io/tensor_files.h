@@ -14,8 +14,10 @@ namespace run_model {
 ingot::NamedTensors read_inputs(const std::vector<std::string>& arguments,
                                 const ingot::Model& model);
 
-// bfloat16, which NumPy lacks, is written as float32.
-void write_npz(OutputFile& file, const std::vector<ingot::Port>& ports,
-               const std::vector<ingot::Tensor>& tensors);
+ingot::NamedTensors read_npz(const std::string& path);
+
+using TensorList = std::vector<std::pair<std::string, ingot::Tensor>>;
+// Keeps the first of each name. bfloat16, which NumPy lacks, is written as float32.
+void write_npz(OutputFile& file, const TensorList& tensors);
 
 }  // namespace run_model

@@ -12,6 +12,9 @@ struct NodeTime {
   double seconds;
 };
 
+// A node's work, and the least time that it could take at this processor's peak.
+using NodeLimit = ingot_node_limit;
+
 // Borrowed from a session, an embedder or a generator.
 class Profiler {
  public:
@@ -29,6 +32,13 @@ class Profiler {
           {time->node, time->operation, time->kernel, time->start_seconds, time->seconds});
     }
     return times;
+  }
+  // One for each of those times. Measures the processor, and fails on another device.
+  std::vector<NodeLimit> measure_limits() {
+    const NodeLimit* first = nullptr;
+    size_t count = 0;
+    detail::check(ingot_profiler_measure_limits(handle_, &first, &count));
+    return {first, first + count};
   }
 
  private:

@@ -12,6 +12,25 @@ inline namespace v1 {
 
 using NamedTensors = std::map<std::string, Tensor>;
 
+namespace detail {
+
+inline size_t index_of(const std::vector<Port>& ports, const std::string& name) {
+  const auto found =
+      std::find_if(ports.begin(), ports.end(), [&](const Port& port) { return port.name == name; });
+  if (found != ports.end()) return found - ports.begin();
+  std::string message = "the model has no input \"" + name + "\"; it takes";
+  for (const Port& port : ports) message.append(" \"").append(port.name).append("\"");
+  throw Error(ports.empty() ? message + " none" : message);
+}
+
+inline void order_inputs(const std::vector<Port>& ports, const NamedTensors& inputs,
+                         std::vector<const ingot_tensor*>& handles) {
+  handles.assign(ports.size(), nullptr);
+  for (const auto& [name, tensor] : inputs) handles[index_of(ports, name)] = tensor.handle();
+}
+
+}  // namespace detail
+
 class Session {
  public:
   explicit Session(const Model& model)
@@ -23,8 +42,7 @@ class Session {
   // These return the model's outputs, in order. The next run reuses their memory, unless a copy of
   // the Tensor keeps it.
   const std::vector<Tensor>& run(const NamedTensors& inputs) {
-    input_handles_.assign(ports_.size(), nullptr);
-    for (const auto& [name, tensor] : inputs) input_handles_[index_of(name)] = tensor.handle_;
+    detail::order_inputs(ports_, inputs, input_handles_);
     return run_handles();
   }
   // Takes a tensor for each of the model's inputs.
@@ -37,15 +55,6 @@ class Session {
   Profiler profiler() { return Profiler(ingot_session_profiler(handle_.get())); }
 
  private:
-  size_t index_of(const std::string& name) const {
-    const auto found = std::find_if(ports_.begin(), ports_.end(),
-                                    [&](const Port& port) { return port.name == name; });
-    if (found != ports_.end()) return found - ports_.begin();
-    std::string message = "the model has no input \"" + name + "\"; it takes";
-    for (const Port& port : ports_) message.append(" \"").append(port.name).append("\"");
-    throw Error(ports_.empty() ? message + " none" : message);
-  }
-
   const std::vector<Tensor>& run_handles() {
     for (Tensor& output : outputs_) output.handle_ = nullptr;
     detail::check(ingot_session_run(handle_.get(), input_handles_.data(), input_handles_.size(),

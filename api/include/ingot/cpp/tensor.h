@@ -53,7 +53,7 @@ class Tensor {
   // No tensor. As an input, it asks for the model's default.
   Tensor() = default;
   Tensor(const Tensor& other) {
-    if (other) *this = make(ingot_tensor_share, other.handle_);
+    if (other) *this = share(other.handle_);
   }
   Tensor(Tensor&& other) noexcept
       : owned_(std::move(other.owned_)), handle_(std::exchange(other.handle_, nullptr)) {}
@@ -75,6 +75,7 @@ class Tensor {
   static Tensor borrow(const Shape& shape, const T* data) {
     return borrow(type_of<T>(), shape, data);
   }
+  static Tensor share(const ingot_tensor* handle) { return make(ingot_tensor_share, handle); }
   // Reads a serialised TensorProto, as in ONNX's test data. Gives its name too.
   static std::pair<std::string, Tensor> load_proto(const std::filesystem::path& path) {
     detail::OwnedText name;
@@ -89,6 +90,7 @@ class Tensor {
   }
 
   explicit operator bool() const { return handle_ != nullptr; }
+  const ingot_tensor* handle() const { return handle_; }
   // The rest need a tensor.
   Type type() const { return static_cast<Type>(ingot_tensor_type(handle_)); }
   Shape shape() const {

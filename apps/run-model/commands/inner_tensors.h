@@ -1,0 +1,20 @@
+// What the commands that look inside a model share.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <ingot/ingot.h>
+
+namespace run_model {
+
+// The tensors that `--dump` selects, less the model's outputs. Fails if it selects nothing.
+std::vector<ingot::InnerTensor> dump(const ingot::Model& model, const ingot::NamedTensors& inputs,
+                                     const std::vector<std::string>& patterns);
+
+[[noreturn]] void fail_on_no_match(const std::vector<std::string>& patterns);
+
+// node "name" (Operator), tensor "name"
+std::string describe(const ingot::InnerTensor& tensor);
+
+}  // namespace run_model
