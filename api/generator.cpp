@@ -1,20 +1,27 @@
 // The C interface to generators.
 #include "text/generator.h"
 
-#include <algorithm>
+#include <utility>
 
 #include "api/boundary.h"
 #include "api/handles.h"
+#include "api/log.h"
+#include "text/scoring.h"
 
 using namespace ingot;
 
 struct ingot_generator {
-  explicit ingot_generator(const ingot_model& model)
-      : generator(model.text_model()), vocabulary_size(generator.vocabulary_size()) {}
+  explicit ingot_generator(const ingot_model& model) : generator(model.text_model()) {
+    for (const std::string& text : config.defaults.stop) default_stop.push_back(lend_text(text));
+  }
 
   Generator generator;
-  size_t vocabulary_size;
-  ingot_profiler profiler{generator.executor()};
+  const GenerationConfig& config = generator.model().config();
+  bool warned = false;
+  std::vector<ingot_text> default_stop;
+  std::vector<TextScore> scores;
+  std::vector<ingot_text_score> lent_scores;
+  ingot_profiler profiler{generator.model().session().executor()};
 };
 
 namespace {
@@ -23,14 +30,18 @@ static_assert(static_cast<int>(Finish::not_yet) == INGOT_FINISH_NOT_YET &&
               static_cast<int>(Finish::end_token) == INGOT_FINISH_END_TOKEN &&
               static_cast<int>(Finish::stop_string) == INGOT_FINISH_STOP_STRING &&
               static_cast<int>(Finish::max_tokens) == INGOT_FINISH_MAX_TOKENS &&
-              static_cast<int>(Finish::last_position) == INGOT_FINISH_LAST_POSITION);
+              static_cast<int>(Finish::last_position) == INGOT_FINISH_LAST_POSITION &&
+              static_cast<int>(Finish::cache_full) == INGOT_FINISH_CACHE_FULL);
 
 GenerateOptions generate_options(const ingot_generate_options& given) {
   GenerateOptions options{.max_tokens = given.max_tokens,
-                          .sampling = {given.temperature, given.top_k, given.top_p, given.seed},
+                          .sampling = {given.temperature, given.top_k, given.top_p, given.seed,
+                                       given.min_p, given.repetition_penalty},
                           .ignore_eos = given.ignore_eos,
                           .batch_size = given.batch_size,
-                          .first_prompt = given.first_prompt};
+                          .first_prompt = given.first_prompt,
+                          .max_length = given.max_length,
+                          .cache_tokens = given.cache_tokens};
   for (const ingot_text text : array(given.stop, given.stop_count, "stop")) {
     options.stop.emplace_back(view_of(text));
   }
@@ -44,6 +55,9 @@ ingot_status generate(Method method, ingot_generator* handle, const Prompt* prom
   return guarded([&] {
     Generator& generator = required(handle, "generator")->generator;
     required(callback, "callback");
+    if (handle->config.warning && !std::exchange(handle->warned, true)) {
+      logger().warn(*handle->config.warning);
+    }
     bool going = true;
     const auto relay = [&](const GenerationEvent& event) {
       const ingot_generation_event passed{event.prompt, event.token.value_or(-1),
@@ -59,6 +73,29 @@ ingot_status generate(Method method, ingot_generator* handle, const Prompt* prom
   });
 }
 
+template <class Function, class Text>
+ingot_status score_each(Function function, ingot_generator* handle, const Text* texts, size_t count,
+                        const ingot_score_options* options, const ingot_text_score** scores) {
+  return guarded([&] {
+    ingot_generator& self = *required(handle, "generator");
+    required(scores, "scores");
+    const ingot_score_options given = or_zeros(options);
+    std::vector<decltype(view_of(*texts))> views;
+    // The texts may be the ids of the last scores, so those stay until these are made.
+    self.scores = function(self.generator.model(), view_each(texts, count, "texts", views),
+                           {given.add_start_token, given.stride, given.batch_size,
+                            given.cache_tokens, given.first_text});
+    self.lent_scores.clear();
+    for (const TextScore& each : self.scores) {
+      self.lent_scores.push_back({{each.ids.data(), each.ids.size()},
+                                  each.log_probabilities.data(),
+                                  each.log_probability(),
+                                  each.perplexity()});
+    }
+    *scores = self.lent_scores.data();
+  });
+}
+
 }  // namespace
 
 ingot_status ingot_generator_create(const ingot_model* model, ingot_generator** generator) {
@@ -70,16 +107,21 @@ ingot_status ingot_generator_create(const ingot_model* model, ingot_generator** 
 
 void ingot_generator_free(ingot_generator* generator) { delete generator; }
 
-ingot_generate_options ingot_generator_defaults(const ingot_generator* /*generator*/) {
-  const GenerateOptions defaults;
+ingot_generate_options ingot_generator_defaults(const ingot_generator* generator) {
+  const GenerateOptions& defaults = generator->config.defaults;
   return {.max_tokens = defaults.max_tokens,
           .temperature = defaults.sampling.temperature,
           .top_k = defaults.sampling.top_k,
-          .top_p = defaults.sampling.top_p};
+          .top_p = defaults.sampling.top_p,
+          .stop = generator->default_stop.data(),
+          .stop_count = generator->default_stop.size(),
+          .min_p = defaults.sampling.min_p,
+          .repetition_penalty = defaults.sampling.repetition_penalty,
+          .max_length = defaults.max_length};
 }
 
 size_t ingot_generator_vocabulary_size(const ingot_generator* generator) {
-  return generator->vocabulary_size;
+  return generator->generator.model().vocabulary_size();
 }
 
 ingot_status ingot_generator_generate(ingot_generator* generator, const ingot_text* prompts,
@@ -100,12 +142,20 @@ ingot_status ingot_generator_logits(ingot_generator* generator, ingot_token_ids 
                                     ingot_tensor** logits) {
   return guarded([&] {
     required(logits, "logits");
-    const auto values = required(generator, "generator")->generator.logits(view_of(ids));
-    const auto rows = static_cast<int64_t>(ids.size);
-    Tensor tensor = Tensor::zeros(DType::f32, {rows, std::ssize(values) / rows});
-    std::ranges::copy(values, tensor.as<float>());
-    *logits = give_tensor(std::move(tensor));
+    *logits = give_tensor(required(generator, "generator")->generator.logits(view_of(ids)));
   });
+}
+
+ingot_status ingot_generator_score(ingot_generator* generator, const ingot_text* texts,
+                                   size_t count, const ingot_score_options* options,
+                                   const ingot_text_score** scores) {
+  return score_each(score, generator, texts, count, options, scores);
+}
+
+ingot_status ingot_generator_score_tokens(ingot_generator* generator, const ingot_token_ids* texts,
+                                          size_t count, const ingot_score_options* options,
+                                          const ingot_text_score** scores) {
+  return score_each(score_tokens, generator, texts, count, options, scores);
 }
 
 ingot_profiler* ingot_generator_profiler(ingot_generator* generator) {

@@ -1,18 +1,16 @@
 // Runs together the neighbouring requests that one plan accepts, which is nearly always all.
 #include "engine/token_session.h"
 
-#include "runtime/error.h"
-
 namespace ingot {
 
 TokenSession::TokenSession(std::shared_ptr<const TokenModel> model)
     : model_(std::move(model)), executor_(model_->model()) {}
 
-void TokenSession::run(const TokenJob& job, std::span<const TokenRequest> requests) {
+bool TokenSession::run(const TokenJob& job, std::span<const TokenRequest> requests) {
   result_starts_.assign(1, 0);
   while (!requests.empty()) {
     const auto plan = model_->plan(job, TokenPlan::sizes_of(requests[0]));
-    if (plan->cache_refusal) fail("there can be no cache: {}", *plan->cache_refusal);
+    if (plan->cache_refusal) return false;
     const Value output = plan->graph.outputs[0];
     const size_t start = result_starts_.back();
     size_t count = 0;
@@ -27,6 +25,7 @@ void TokenSession::run(const TokenJob& job, std::span<const TokenRequest> reques
     executor_.run(plan, batch_.assemble(*plan, requests.first(count), results_.data() + start));
     requests = requests.subspan(count);
   }
+  return true;
 }
 
 }  // namespace ingot

@@ -16,8 +16,9 @@ class TokenSession {
  public:
   explicit TokenSession(std::shared_ptr<const TokenModel> model);
 
-  // Allocates nothing at sizes that it has seen or exceeded.
-  void run(const TokenJob& job, std::span<const TokenRequest> requests);
+  // Allocates nothing at sizes that it has seen or exceeded. Returns false, with no results, if
+  // the job is cached and some request's sizes allow no cache.
+  bool run(const TokenJob& job, std::span<const TokenRequest> requests);
 
   // One request's result, until the next run: ids for Readout::best_ids, and otherwise numbers.
   std::span<const float> numbers(size_t request) const { return result<float>(request); }

@@ -11,15 +11,8 @@
 namespace ingot {
 namespace {
 
-// A past or present of 16 bits is widened or rounded at the graph's edge, which a cache never
-// meets.
-Value without_float_cast(Value value) {
-  const bool converts =
-      applies(value, Function::cast) && is_float(value->type) && is_float(value->inputs[0]->type);
-  return converts ? value->inputs[0] : value;
-}
-
 // Collects the Concats that extend `past` into `present`: one, or two where K and V are stacked.
+// Those of 16 bits are widened or rounded at the graph's edge, which a cache never meets.
 bool find_appends(Value past, Value present, std::unordered_set<Value>& appends,
                   const Facts& facts) {
   const Value joined = without_reshape(without_float_cast(present));

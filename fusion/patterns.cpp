@@ -12,6 +12,12 @@ bool applies(Value value, Function function) {
   return op != nullptr && op->function == function;
 }
 
+Value without_float_cast(Value value) {
+  const bool converts =
+      applies(value, Function::cast) && is_float(value->type) && is_float(value->inputs[0]->type);
+  return converts ? value->inputs[0] : value;
+}
+
 std::vector<std::pair<Value, Value>> operand_orders(Value value, Function function) {
   if (!applies(value, function)) return {};
   return {{value->inputs[0], value->inputs[1]}, {value->inputs[1], value->inputs[0]}};

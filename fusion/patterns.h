@@ -12,6 +12,9 @@ namespace ingot {
 // Whether the value is an Elementwise of that function.
 bool applies(Value value, Function function);
 
+// What a cast from one float type to another reads, or else the value itself.
+Value without_float_cast(Value value);
+
 // The operands of a commutative function, in both orders. Empty if the value is anything else.
 std::vector<std::pair<Value, Value>> operand_orders(Value value, Function function);
 

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "runtime/backend.h"
+
 namespace ingot {
 namespace {
 
@@ -27,6 +29,13 @@ StopMatch find_stop(std::string_view text, std::span<const std::string> stops) {
 
 }  // namespace
 
+int64_t ModelLimits::most_positions(size_t prompt_length, const GenerateOptions& options) const {
+  const auto most = static_cast<size_t>(std::min(positions, pages * kPageTokens));
+  const size_t length = prompt_length + std::clamp<size_t>(options.max_tokens, 1, INT32_MAX);
+  const size_t allowed = options.max_length > 0 ? std::min(length, options.max_length) : length;
+  return static_cast<int64_t>(std::min(std::max(allowed - 1, prompt_length), most));
+}
+
 void Continuation::start(size_t prompt, std::span<const int32_t> ids, const Tokenizer* tokenizer) {
   prompt_ = prompt;
   prompt_length_ = ids.size();
@@ -44,10 +53,12 @@ GenerationEvent Continuation::append(int32_t token, const GenerateOptions& optio
   Finish finish = Finish::not_yet;
   if (!options.ignore_eos && std::ranges::count(limits.end_tokens, token) > 0) {
     finish = Finish::end_token;
-  } else if (generated() == options.max_tokens) {
+  } else if (generated() == options.max_tokens || tokens_.size() == options.max_length) {
     finish = Finish::max_tokens;
   } else if (std::ssize(tokens_) > limits.positions) {
     finish = Finish::last_position;
+  } else if (std::ssize(tokens_) > limits.pages * kPageTokens) {
+    finish = Finish::cache_full;
   }
   text_.erase(0, given_out_);
   if (decoder_ && finish != Finish::end_token) text_ += decoder_->push(token);

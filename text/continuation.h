@@ -19,9 +19,12 @@ struct GenerateOptions {
   size_t batch_size = 0;  // most prompts to run together
   // The first prompt's number, for a caller that passes its prompts in several calls.
   size_t first_prompt = 0;
+  size_t max_length = 0;  // of the prompt and the new tokens together; 0 is no limit
+  // Most positions in the cache, rounded up to whole pages. 0 takes half of the spare memory.
+  size_t cache_tokens = 0;
 };
 
-enum class Finish { not_yet, end_token, stop_string, max_tokens, last_position };
+enum class Finish { not_yet, end_token, stop_string, max_tokens, last_position, cache_full };
 
 // Each prompt's events come in order, and the last has a `finish`. Prompts interleave.
 struct GenerationEvent {
@@ -30,10 +33,14 @@ struct GenerationEvent {
   std::string_view text;         // whole characters; empty for a model without a tokenizer
   Finish finish;
 };
+
 // What ends a continuation, beside its options.
 struct ModelLimits {
-  std::vector<int32_t> end_tokens;
-  int64_t positions;
+  std::span<const int32_t> end_tokens;
+  int64_t positions, pages;
+
+  // That a prompt of this length and its continuation can come to run. A last token is never run.
+  int64_t most_positions(size_t prompt_length, const GenerateOptions& options) const;
 };
 
 class Continuation {
@@ -50,6 +57,8 @@ class Continuation {
   int64_t cached = 0;  // positions in `pages`
   int64_t last_row = 0;
   std::vector<int32_t> pages;
+  int64_t most_pages = 0;
+  std::optional<size_t> request;  // of this step, if it gives a token
 
  private:
   size_t prompt_ = 0, prompt_length_ = 0;

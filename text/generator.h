@@ -3,16 +3,13 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "engine/page_numbers.h"
-#include "engine/token_session.h"
 #include "text/continuation.h"
+#include "text/language_model.h"
 #include "text/sampler.h"
-#include "text/text_model.h"
 
 namespace ingot {
 
@@ -22,32 +19,30 @@ using GenerationCallback = std::function<bool(const GenerationEvent&)>;
 // One thread uses a generator at a time.
 class Generator {
  public:
-  explicit Generator(std::shared_ptr<const TextModel> model);
+  explicit Generator(std::shared_ptr<const TextModel> model) : model_(std::move(model)) {}
 
   // All prompts are checked before the first event. One that is too long fails the call.
   void generate(std::span<const std::string_view> prompts, const GenerateOptions& options,
                 const GenerationCallback& callback);
   void generate_tokens(std::span<const std::span<const int32_t>> prompts,
                        const GenerateOptions& options, const GenerationCallback& callback);
-  // A row for each position, by the arithmetic that generates. Valid until the next call.
-  std::span<const float> logits(std::span<const int32_t> ids);
+  // f32 [positions, vocabulary], by the arithmetic that generates.
+  Tensor logits(std::span<const int32_t> ids);
 
-  int64_t vocabulary_size() const;  // 0 if the graph does not say
-  Executor& executor() { return session_.executor(); }
+  LanguageModel& model() { return model_; }
+  const LanguageModel& model() const { return model_; }
 
  private:
-  TokenJob job_for(const SamplingOptions& sampling) const;
-  bool can_cache(const TokenJob& job, const TokenRequest& request) const;
+  void set_limits(std::span<const std::span<const int32_t>> prompts, const GenerateOptions& options,
+                  const TokenJob& job);
   void plan_step(bool cached);
+  bool append_tokens(const GenerateOptions& options, const GenerationCallback& callback);
 
-  std::shared_ptr<const TextModel> model_;
-  TokenSession session_;
-  size_t logits_;
+  LanguageModel model_;
   ModelLimits limits_;
-  std::optional<int32_t> start_token_;
-  PageNumbers pages_;
   Sampler sampler_;
-  // The sequences being run are the first `active_`. The rest keep their memory for later ones.
+  // The sequences being run are the first `active_`, oldest first. The rest keep their memory for
+  // later ones.
   std::vector<Continuation> continuations_;
   size_t active_ = 0;
   std::vector<TokenRequest> requests_;

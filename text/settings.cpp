@@ -12,9 +12,12 @@ namespace ingot {
 using nlohmann::json;
 
 Settings::Settings(const std::optional<std::filesystem::path>& file) : file_(file.value_or("")) {
-  if (!file) return;
+  if (file) *this = Settings(*file, MappedFile(*file).text());
+}
+
+Settings::Settings(std::filesystem::path file, std::string_view contents) : file_(std::move(file)) {
   try {
-    value_ = std::make_shared<const json>(json::parse(MappedFile(file_).text()));
+    value_ = std::make_shared<const json>(json::parse(contents));
   } catch (const json::exception& error) {
     fail("{}: not valid JSON: {}", file_.string(), error.what());
   }
@@ -53,6 +56,13 @@ std::optional<std::string> Settings::text(const std::string& key) const {
   return get<std::string>(key);
 }
 
+std::optional<double> Settings::number(const std::string& key) const { return get<double>(key); }
+
+bool Settings::holds_other_than(const std::string& key, double number) const {
+  const json* value = find(key);
+  return value != nullptr && !value->empty() && *value != json(false) && *value != json(number);
+}
+
 std::optional<int64_t> Settings::limit(const std::string& key) const {
   const auto number = get<double>(key);
   if (!number || *number < 1 || *number > 1e9) return std::nullopt;
@@ -63,6 +73,16 @@ std::vector<int32_t> Settings::ids(const std::string& key) const {
   const json* value = find(key);
   if (value == nullptr) return {};
   return value->is_array() ? *get<std::vector<int32_t>>(key) : std::vector{*get<int32_t>(key)};
+}
+
+std::vector<int64_t> Settings::integers(const std::string& key) const {
+  return get<std::vector<int64_t>>(key).value_or(std::vector<int64_t>());
+}
+
+std::vector<std::string> Settings::texts(const std::string& key) const {
+  const json* value = find(key);
+  if (value == nullptr) return {};
+  return value->is_array() ? *get<std::vector<std::string>>(key) : std::vector{*text(key)};
 }
 
 std::optional<std::string> Settings::token(const std::string& key) const {
@@ -78,6 +98,16 @@ std::vector<Settings> Settings::items() const {
   if (!value_->is_array()) fail("{}: expected a list", file_.string());
   for (const json& item : *value_) parts.push_back(within(&item));
   return parts;
+}
+
+std::vector<std::string> Settings::keys() const {
+  std::vector<std::string> names;
+  if (!exists()) return names;
+  if (!value_->is_object()) {
+    fail("{}: expected an object, found {}", file_.string(), value_->type_name());
+  }
+  for (const auto& entry : value_->items()) names.push_back(entry.key());
+  return names;
 }
 
 }  // namespace ingot

@@ -44,6 +44,10 @@ GenerateOptions = structure(
     ignore_eos=c.c_bool,
     batch_size=SIZE,
     first_prompt=SIZE,
+    min_p=c.c_float,
+    repetition_penalty=c.c_float,
+    max_length=SIZE,
+    cache_tokens=SIZE,
 )
 Callback = c.CFUNCTYPE(c.c_bool, POINTER, POINTER)
 
@@ -116,7 +120,9 @@ class Decoder(Loaded):
         self.go_on = Callback(lambda _context, _event: True)
 
     def generate(self, prompts: list[Text], count: int) -> None:
-        options = c.byref(GenerateOptions(max_tokens=count, top_p=1, ignore_eos=True))
+        options = c.byref(
+            GenerateOptions(max_tokens=count, top_p=1, ignore_eos=True, repetition_penalty=1)
+        )
         self.call(
             "generator_generate", self.generator, *c_texts(prompts), options, self.go_on, None
         )

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <array>
 #include <fstream>
-#include <sstream>
-#include <string>
+
+#include "runtime/os/control_groups.h"
 
 namespace ingot {
 namespace {
@@ -30,23 +30,9 @@ std::optional<double> quota_of_group(const std::filesystem::path& group) {
 
 std::optional<double> cpu_quota(const std::filesystem::path& root) {
   std::optional<double> tightest;
-  std::ifstream groups(root / "proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    std::istringstream fields(line);
-    std::string hierarchy;
-    std::string controllers;
-    std::string name;
-    std::getline(std::getline(std::getline(fields, hierarchy, ':'), controllers, ':'), name);
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
-      continue;
-    }
-    // Every ancestor's quota binds too. A container may see its own group as the top.
-    auto group = std::filesystem::path(name).relative_path();
-    for (;; group = group.parent_path()) {
-      if (const auto quota = quota_of_group(root / "sys/fs/cgroup" / controllers / group)) {
-        tightest = std::min(*quota, tightest.value_or(*quota));
-      }
-      if (group.empty()) break;
+  for (const std::filesystem::path& group : control_groups(root, "cpu")) {
+    if (const auto quota = quota_of_group(group)) {
+      tightest = std::min(*quota, tightest.value_or(*quota));
     }
   }
   return tightest;

@@ -15,6 +15,7 @@ using ingot::Finish;
 const char* name_of(Finish finish) {
   if (finish == Finish::end_token) return "end_token";
   if (finish == Finish::stop_string) return "stop_string";
+  if (finish == Finish::cache_full) return "cache_full";
   return finish == Finish::max_tokens ? "max_tokens" : "last_position";
 }
 
@@ -51,9 +52,20 @@ class OrderedPrinter {
                           fmt::join(result.tokens, ","), name_of(result.finish)));
       }
       print("\n");
+      warn_if_cut(result.finish);
       progress_.advance(1);
     }
     flush_results();
+  }
+
+  // A JSON line tells of the last position itself. A full cache is not the model's doing.
+  void warn_if_cut(Finish finish) const {
+    if (finish != Finish::cache_full && (json_ || finish != Finish::last_position)) return;
+    flush_results();
+    report_warning(fmt::format("prompt {} stopped {}", batch_.first + next_ + 1,
+                               finish == Finish::cache_full
+                                   ? "because it filled the cache; raise --cache-tokens"
+                                   : "at the model's last position"));
   }
 
   const TextBatch& batch_;
@@ -68,8 +80,6 @@ class OrderedPrinter {
 Status execute(const GenerateArguments& arguments) {
   ingot::GenerateOptions options = arguments.options;
   options.seed = arguments.seed ? *arguments.seed : std::random_device()();
-  // A filter would do nothing to a greedy choice.
-  if (!options.temperature && (options.top_k || options.top_p)) options.temperature = 1;
   TextSource source(arguments.texts, options.batch_size);
   ingot::Generator generator(arguments.model.load());
   for (Progress progress(source.total(), true); const TextBatch* batch = source.next();) {

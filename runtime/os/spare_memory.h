@@ -1,0 +1,14 @@
+// How much more memory this process can use.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+
+namespace ingot {
+
+// In bytes: the least that the machine and the process's control groups have left, counting cached
+// files as free. `root` holds proc/ and sys/fs/cgroup.
+std::optional<int64_t> spare_memory(const std::filesystem::path& root = "/");
+
+}  // namespace ingot

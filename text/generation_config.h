@@ -1,0 +1,24 @@
+// What a model's generation_config.json asks for.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "text/continuation.h"
+
+namespace ingot {
+
+struct GenerationConfig {
+  // As in transformers, config.json is read only where that file is missing.
+  static GenerationConfig beside(const std::filesystem::path& model_file);
+
+  GenerateOptions defaults;
+  std::vector<int32_t> end_tokens;
+  std::optional<int32_t> start_token;
+  // Names the settings that would change transformers' text, but that are not followed here.
+  std::optional<std::string> warning;
+};
+
+}  // namespace ingot
