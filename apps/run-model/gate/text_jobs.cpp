@@ -142,7 +142,7 @@ float TextJobs::logit_gap(const std::string& text, std::span<const int32_t> cont
   ingot::TokenIds ids = tokenizer().encode(text).ids;
   ids.insert(ids.end(), continuation.begin(), continuation.end());
   const ingot::Tensor logits = generator_.value().logits(ids);
-  const auto width = static_cast<size_t>(logits.shape().back());
+  const auto width = static_cast<size_t>(logits.shape().at(1));
   if (static_cast<size_t>(token) >= width) fail("the model has no token {}", token);
   const std::span last = std::span(logits.data<float>(), logits.count()).last(width);
   return std::ranges::max(last) - last[token];
