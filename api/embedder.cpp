@@ -28,8 +28,9 @@ EmbedOptions embed_options(const ingot_embed_options& given) {
                        .dimensions = given.dimensions,
                        .batch_size = given.batch_size};
   options.pooling = choose<std::optional<Pooling>>(
-      {std::nullopt, Pooling::mean, Pooling::cls, Pooling::max, Pooling::last}, given.pooling,
-      "pooling");
+      {std::nullopt, Pooling::mean, Pooling::cls, Pooling::max, Pooling::last,
+       Pooling::mean_sqrt_length, Pooling::weighted_mean},
+      given.pooling, "pooling");
   options.normalize =
       choose<std::optional<bool>>({std::nullopt, true, false}, given.normalize, "choice");
   if (given.prompt != nullptr) options.prompt = given.prompt;

@@ -1,6 +1,7 @@
 // Builds a plan's graph until its facts settle.
 #include "engine/plan.h"
 
+#include "engine/index_bounds.h"
 #include "engine/token_inputs.h"
 #include "fusion/affine.h"
 #include "fusion/patterns.h"
@@ -36,6 +37,23 @@ std::vector<int64_t> find_table_rows(const Graph& graph) {
   return rows;
 }
 
+struct TableRead {
+  Dim last, size;
+};
+
+// How far a node reads into a constant table, if the sizes alone say.
+std::optional<TableRead> table_read(Value node, const Facts& facts) {
+  if (node->inputs.empty() || !node->inputs[0]->is_static) return std::nullopt;
+  const Value table = node->inputs[0];
+  if (const auto* op = node->as<ViewOp>()) {
+    if (const auto bounds = bounds_of(op->view, facts)) return {{bounds->high, table->count()}};
+  } else if (const auto* gather = node->as<Gather>()) {
+    const auto last = largest_count(node->inputs[1]);
+    if (last) return {{facts.resolve(*last), table->shape[gather->axis]}};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 void Plan::check_indices(size_t input, const void* data, int64_t count) const {
@@ -56,14 +74,11 @@ void Plan::check_indices(size_t input, const void* data, int64_t count) const {
 std::optional<int64_t> Plan::table_limit(const Dim& positions) const {
   std::optional<int64_t> least;
   for (const Value node : graph.nodes()) {
-    const auto* op = node->as<ViewOp>();
-    if (op == nullptr || !node->inputs[0]->is_static || positions.is_constant()) continue;
-    const auto bounds = bounds_of(op->view, graph.facts);
-    if (!bounds) continue;
-    const auto [step, first] = bounds->high.divide(positions);
+    const auto read = table_read(node, graph.facts);
+    if (!read || positions.is_constant()) continue;
+    const auto [step, first] = read->last.divide(positions);
     if (!step.is_constant() || !first.is_constant() || step.constant_term() <= 0) continue;
-    const int64_t limit =
-        (node->inputs[0]->count() - 1 - first).constant_term() / step.constant_term();
+    const int64_t limit = (read->size - 1 - first).constant_term() / step.constant_term();
     least = std::min(limit, least.value_or(limit));
   }
   return least;

@@ -13,6 +13,13 @@ from recipes import transformers5
 
 EXPORTED = Path(__file__).resolve().parent / "exported"
 MINILM, READY_MADE_MINILM = "sentence-transformers/all-MiniLM-L6-v2", "Xenova/all-MiniLM-L6-v2"
+SENTENCE_FILES = [
+    "modules.json",
+    "sentence_*_config.json",
+    "config_sentence_transformers.json",
+    "[0-9]_*/config.json",
+    "[0-9]_*/model.safetensors",
+]
 
 
 def with_optimum(repository: str, task: str, folder: Path) -> None:
@@ -34,17 +41,25 @@ def encoder_only(repository: str, folder: Path) -> None:
     (folder / "encoder_model.onnx").rename(folder / "model.onnx")
 
 
-def ready_made(repository: str, folder: Path, file: str = "onnx/model.onnx") -> None:
+def copy_files(source: Path, patterns: list[str], folder: Path) -> None:
+    for file in (file for pattern in patterns for file in source.glob(pattern)):
+        target = folder / file.relative_to(source)
+        target.parent.mkdir(exist_ok=True)
+        shutil.copyfile(file, target)
+
+
+def download(repository: str, patterns: list[str]) -> Path:
+    """Gives the shared cache's snapshot, which may hold other files of the model too."""
     from huggingface_hub import snapshot_download
 
-    snapshot = snapshot_download(repository, allow_patterns=["*.json", file])
-    # The snapshot is the shared cache's, and may hold other variants of the model.
-    for source in Path(snapshot).rglob("*.json"):
-        target = folder / source.relative_to(snapshot)
-        target.parent.mkdir(exist_ok=True)
-        shutil.copyfile(source, target)
+    return Path(snapshot_download(repository, allow_patterns=patterns))
+
+
+def ready_made(repository: str, folder: Path, file: str = "onnx/model.onnx") -> None:
+    snapshot = download(repository, ["*.json", file])
+    copy_files(snapshot, ["**/*.json"], folder)
     (folder / "onnx").mkdir(exist_ok=True)
-    shutil.copyfile(Path(snapshot) / file, folder / "onnx/model.onnx")
+    shutil.copyfile(snapshot / file, folder / "onnx/model.onnx")
 
 
 def with_dynamo(repository: str, model_class: str, opset: int, folder: Path) -> None:
@@ -55,8 +70,7 @@ def with_dynamo(repository: str, model_class: str, opset: int, folder: Path) -> 
 def with_companions(name: str, folder: Path) -> Path:
     """Copies another export's tokenizer and configuration, and gives its graph's file."""
     source = export(name)
-    for companion in source.glob("*.json"):
-        shutil.copy(companion, folder)
+    copy_files(source, ["*.json", *SENTENCE_FILES], folder)
     return next(source.glob("**/model.onnx"))
 
 
@@ -78,6 +92,22 @@ def encoder(repository: str) -> Callable[[Path], None]:
     return partial(with_optimum, repository, "feature-extraction")
 
 
+def sentence_encoder(
+    repository: str, graph: Callable[[Path], None] | None = None
+) -> Callable[[Path], None]:
+    """Exporters leave out sentence-transformers' files, which say how to pool and where to cut."""
+
+    def make(folder: Path) -> None:
+        (graph or encoder(repository))(folder)
+        copy_files(download(repository, SENTENCE_FILES), SENTENCE_FILES, folder)
+
+    return make
+
+
+def classifier(repository: str, task: str = "text-classification") -> Callable[[Path], None]:
+    return partial(with_optimum, repository, task)
+
+
 def decoder(repository: str) -> Callable[[Path], None]:
     return partial(with_optimum, repository, "text-generation-with-past")
 
@@ -86,7 +116,7 @@ MODELS: dict[str, Callable[[Path], None]] = {
     "bert-base-uncased": partial(with_optimum, "google-bert/bert-base-uncased", "fill-mask"),
     "bert-base-uncased-features": encoder("google-bert/bert-base-uncased"),
     "gpt2": decoder("openai-community/gpt2"),
-    "all-MiniLM-L6-v2": partial(ready_made, READY_MADE_MINILM),
+    "all-MiniLM-L6-v2": sentence_encoder(MINILM, partial(ready_made, READY_MADE_MINILM)),
     "all-MiniLM-L6-v2-fp16": partial(half_precision, "all-MiniLM-L6-v2"),
     "all-MiniLM-L6-v2-quantised": partial(
         ready_made, READY_MADE_MINILM, file="onnx/model_quantized.onnx"
@@ -97,7 +127,13 @@ MODELS: dict[str, Callable[[Path], None]] = {
     "distilbert-base-uncased": encoder("distilbert/distilbert-base-uncased"),
     "roberta-base": encoder("FacebookAI/roberta-base"),
     "xlm-roberta-base": encoder("FacebookAI/xlm-roberta-base"),
-    "all-mpnet-base-v2": encoder("sentence-transformers/all-mpnet-base-v2"),
+    "all-mpnet-base-v2": sentence_encoder("sentence-transformers/all-mpnet-base-v2"),
+    "paraphrase-multilingual-MiniLM-L12-v2": sentence_encoder(
+        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    ),
+    "ms-marco-MiniLM-L6-v2": classifier("cross-encoder/ms-marco-MiniLM-L6-v2"),
+    "distilbert-sst-2": classifier("distilbert/distilbert-base-uncased-finetuned-sst-2-english"),
+    "bert-base-NER": classifier("dslim/bert-base-NER", "token-classification"),
     "t5-small-encoder": partial(encoder_only, "google-t5/t5-small"),
     "vit-base-patch16-224": partial(
         with_optimum, "google/vit-base-patch16-224", "image-classification"

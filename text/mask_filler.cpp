@@ -6,30 +6,16 @@
 #include <numeric>
 
 #include "runtime/error.h"
-#include "text/settings.h"
+#include "text/model_kind.h"
 
 namespace ingot {
-namespace {
-
-std::string find_mask_token(const TextModel& model) {
-  const std::filesystem::path& file = model.model().path();
-  std::vector<std::optional<std::string>> names;
-  for (const char* settings : {"tokenizer_config.json", "special_tokens_map.json"}) {
-    names.push_back(Settings::beside(file, settings).token("mask_token"));
-  }
-  names.insert(names.end(), {"[MASK]", "<mask>"});
-  for (const auto& name : names) {
-    if (name && model.tokenizer().token_to_id(*name)) return *name;
-  }
-  fail("{}: the tokenizer has no mask token", file.string());
-}
-
-}  // namespace
-
 MaskFiller::MaskFiller(std::shared_ptr<const TextModel> model)
-    : model_(std::move(model)), session_(model_->tokens()), mask_(find_mask_token(*model_)) {
-  job_ = {model_->logits_output(), Readout::rows};
-  model_->require_vocabulary_logits(job_);
+    : model_(std::move(model)), session_(model_->tokens()) {
+  const ModelHead head = head_of(*model_);
+  if (head.kind == ModelKind::language_model) model_->tokenizer();  // which may be all it lacks
+  if (head.kind != ModelKind::masked_language_model) refuse_job(*model_, head);
+  mask_ = *model_->mask_token();
+  job_ = {head.output, Readout::rows};
   max_length_ = model_->max_text_length(job_).value_or(INT32_MAX);
 }
 

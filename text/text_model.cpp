@@ -3,8 +3,10 @@
 
 #include <algorithm>
 
+#include "engine/token_inputs.h"
 #include "runtime/error.h"
 #include "text/model_files.h"
+#include "text/model_kind.h"
 #include "text/settings.h"
 
 namespace ingot {
@@ -40,12 +42,32 @@ std::optional<size_t> TextModel::find_output(std::string_view name) const {
   return found - outputs.begin();
 }
 
-size_t TextModel::logits_output() const {
-  if (const auto logits = find_output("logits")) return *logits;
-  if (find_output("last_hidden_state") || find_output("token_embeddings")) {
-    fail("{}: the model gives hidden states and no logits; use embed", model().path().string());
+std::optional<size_t> TextModel::states_output() const {
+  const auto states = find_output("last_hidden_state");
+  return states ? states : find_output("token_embeddings");
+}
+
+std::optional<std::string> TextModel::mask_token() const {
+  std::vector<std::optional<std::string>> names;
+  for (const char* settings : {"tokenizer_config.json", "special_tokens_map.json"}) {
+    names.push_back(Settings::beside(model().path(), settings).token("mask_token"));
   }
-  return 0;
+  names.insert(names.end(), {"[MASK]", "<mask>"});
+  for (const auto& name : names) {
+    if (name && tokenizer_ && tokenizer_->token_to_id(*name)) return name;
+  }
+  return std::nullopt;
+}
+
+size_t TextModel::logits_output() const {
+  // The usual decoder is spared a second lowering.
+  const auto logits = find_output("logits");
+  if (logits && has_past(model().source())) return *logits;
+  const ModelHead head = head_of(*this);
+  if (head.kind != ModelKind::language_model && head.kind != ModelKind::masked_language_model) {
+    refuse_job(*this, head);
+  }
+  return head.output;
 }
 
 void TextModel::require_vocabulary_logits(const TokenJob& job) const {
@@ -55,8 +77,7 @@ void TextModel::require_vocabulary_logits(const TokenJob& job) const {
   const int64_t width = plan->graph.facts.example(logits->shape.back());
   // Some models embed a few tokens that they never predict.
   if (const auto tokens = tokens_->vocabulary_size(job); tokens && width < *tokens / 2) {
-    fail("{}: the model gives {} logits for a position, not one for each of its {} tokens",
-         model().path().string(), width, *tokens);
+    refuse_job(*this, head_of(*this));
   }
 }
 
@@ -68,7 +89,16 @@ std::optional<int64_t> TextModel::max_positions(const TokenJob& job) const {
 
 std::optional<int64_t> TextModel::max_text_length(const TokenJob& job) const {
   const Settings config = Settings::beside(model().path(), "tokenizer_config.json");
-  return least_of({max_positions(job), config.limit("model_max_length")});
+  const bool has_newer_key = config.section("model_max_length").exists();
+  return least_of(
+      {max_positions(job), config.limit(has_newer_key ? "model_max_length" : "max_len")});
+}
+
+EncodeOptions TextModel::encode_options(const TokenJob& job, size_t max_length) const {
+  const Settings config = Settings::beside(model().path(), "tokenizer_config.json");
+  const size_t limit = max_text_length(job).value_or(0);
+  return {.max_length = max_length > 0 ? max_length : limit,
+          .cut_start = config.text("truncation_side") == "left"};
 }
 
 int64_t TextModel::tokens_in_a_batch() const {

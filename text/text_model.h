@@ -22,14 +22,18 @@ class TextModel {
   const Tokenizer& tokenizer() const;  // fails if there is none
 
   std::optional<size_t> find_output(std::string_view name) const;
-  // Fails, naming the command to use instead, if the model gives hidden states.
+  std::optional<size_t> states_output() const;  // if one is named as the tokens' hidden states
+  std::optional<std::string> mask_token() const;
+  // Fails, naming the command to use instead, unless the model is a language model.
   size_t logits_output() const;
   // Fails if the job's rows are too narrow to score every token, as a classifier's are.
   void require_vocabulary_logits(const TokenJob& job) const;
   // The least of what the graph's tables and the model's configuration allow.
   std::optional<int64_t> max_positions(const TokenJob& job) const;
-  // The same, and the tokenizer's limit, which alone tells of positions that an encoder reserves.
+  // The same, and the tokenizer's limit.
   std::optional<int64_t> max_text_length(const TokenJob& job) const;
+  // Cuts texts on the tokenizer's side, to `max_length` or, if that is 0, to `max_text_length`.
+  EncodeOptions encode_options(const TokenJob& job, size_t max_length) const;
   int64_t tokens_in_a_batch() const;
 
  private:

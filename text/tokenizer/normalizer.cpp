@@ -40,16 +40,6 @@ void remove_marks(AlignedText& text) {
   replace_characters(text, [](char32_t code) { return is_mark(code) ? "" : Replacement(); });
 }
 
-void lowercase(AlignedText& text) {
-  for (char& byte : text.bytes) byte = static_cast<char>(byte | (byte >= 'A' && byte <= 'Z') << 5);
-  if (is_all_ascii(text)) return;
-  replace_characters(text, [](char32_t code) -> Replacement {
-    if (code == 0x130) return "i\xCC\x87";  // The only one whose lower case is two characters.
-    const auto lower = static_cast<char32_t>(utf8proc_tolower(static_cast<int32_t>(code)));
-    return lower == code ? Replacement() : to_utf8(lower);
-  });
-}
-
 Normalizer::Step clean_and_space_ideographs(bool clean, bool space_ideographs) {
   return [=](AlignedText& text) {
     replace_characters(text, [&](char32_t code) -> Replacement {
@@ -111,6 +101,16 @@ void spell_bytes(AlignedText& text) {
 
 }  // namespace
 
+void lowercase(AlignedText& text) {
+  for (char& byte : text.bytes) byte = static_cast<char>(byte | (byte >= 'A' && byte <= 'Z') << 5);
+  if (is_all_ascii(text)) return;
+  replace_characters(text, [](char32_t code) -> Replacement {
+    if (code == 0x130) return "i\xCC\x87";  // The only one whose lower case is two characters.
+    const auto lower = static_cast<char32_t>(utf8proc_tolower(static_cast<int32_t>(code)));
+    return lower == code ? Replacement() : to_utf8(lower);
+  });
+}
+
 Normalizer::Normalizer(const Setting* section) {
   for (const Setting* component : flatten_sequence(section, "normalizers")) add(*component);
 }
@@ -129,6 +129,7 @@ void Normalizer::add(const Setting& component) {
   } else if (type == "NFC" || type == "NFD" || type == "NFKC" || type == "NFKD") {
     steps_.push_back(normal_form({.composed = type.back() == 'C', .compatible = type[2] == 'K'}));
   } else if (type == "Lowercase") {
+    has_lowercase_ = true;
     steps_.emplace_back(lowercase);
   } else if (type == "StripAccents") {
     steps_.emplace_back(remove_marks<is_combining_mark>);

@@ -16,12 +16,16 @@ class Normalizer {
 
   explicit Normalizer(const Setting* section = nullptr);
   void apply(AlignedText& text) const;
+  bool has_lowercase() const { return has_lowercase_; }
 
  private:
   void add(const Setting& component);
 
   std::vector<Step> steps_;
+  bool has_lowercase_ = false;
 };
+
+void lowercase(AlignedText& text);
 
 struct NormalForm {
   bool composed, compatible;

@@ -108,12 +108,14 @@ Encoding PostProcessor::assemble(std::span<const Encoding> texts,
   for (const Piece& piece : pieces) {
     if (piece.text != kSpecial) {
       const Encoding& text = texts[piece.text];
-      const auto count = static_cast<ptrdiff_t>(kept[piece.text]);
-      result.ids.insert(result.ids.end(), text.ids.begin(), text.ids.begin() + count);
-      if (options.offsets) {
-        result.offsets.insert(result.offsets.end(), text.offsets.begin(),
-                              text.offsets.begin() + count);
-      }
+      const size_t count = kept[piece.text];
+      const size_t first = options.cut_start ? sizes[piece.text] - count : 0;
+      const auto append = [&](auto& all, const auto& own) {
+        all.insert(all.end(), own.data() + first, own.data() + first + count);
+      };
+      if (piece.text == 0) result.text_tokens = {result.ids.size(), result.ids.size() + count};
+      append(result.ids, text.ids);
+      if (options.offsets) append(result.offsets, text.offsets);
     } else if (options.add_special_tokens) {
       result.ids.push_back(piece.id);
       if (options.offsets) result.offsets.push_back({0, 0});

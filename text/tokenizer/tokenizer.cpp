@@ -53,7 +53,7 @@ struct Tokenizer::Parts {
   }
 
   // One text's ids and offsets. It may stop once it has more than `enough`.
-  Encoding tokenize(std::string_view original, bool offsets, size_t enough) const;
+  Encoding tokenize(std::string_view original, const EncodeOptions& options, size_t enough) const;
 
   std::optional<std::string_view> token(int32_t id) const {
     const auto found = added.vocabulary.token(id);
@@ -74,7 +74,8 @@ struct Tokenizer::Parts {
   Decoder decoder;
 };
 
-Encoding Tokenizer::Parts::tokenize(std::string_view original, bool offsets, size_t enough) const {
+Encoding Tokenizer::Parts::tokenize(std::string_view original, const EncodeOptions& options,
+                                    size_t enough) const {
   check_text_size(original.size());
   if (const size_t valid = valid_utf8_prefix(original); valid < original.size()) {
     fail("invalid UTF-8 at byte {} of the text", valid);
@@ -84,7 +85,7 @@ Encoding Tokenizer::Parts::tokenize(std::string_view original, bool offsets, siz
   result.ids.reserve(std::min(original.size() / 3 + 4, enough));
   const auto add = [&](int32_t id, const AlignedText& text, TextSpan span, bool is_added) {
     result.ids.push_back(id);
-    if (!offsets) return;
+    if (!options.offsets) return;
     TextSpan origin = text.origin(span);
     if (post_processor.trims_offsets()) {
       const std::string_view spelling =
@@ -109,10 +110,11 @@ Encoding Tokenizer::Parts::tokenize(std::string_view original, bool offsets, siz
     }
   };
   const auto on_original = [&](AlignedText text) {
+    if (options.lowercase && !normalizer.has_lowercase()) lowercase(text);
     normalizer.apply(text);
     split_at_added_tokens(added.in_normalized, std::move(text), on_token, on_normalized);
   };
-  const bool with_origins = offsets || pre_tokenizer.needs_origins();
+  const bool with_origins = options.offsets || pre_tokenizer.needs_origins();
   split_at_added_tokens(added.in_original, AlignedText::from_original(original, with_origins),
                         on_token, on_original);
   return result;
@@ -134,15 +136,15 @@ Tokenizer Tokenizer::from_json(std::string_view json) {
 
 Encoding Tokenizer::encode(std::string_view text, const EncodeOptions& options) const {
   const size_t room = parts_->post_processor.room(1, options);
-  const Encoding texts[] = {parts_->tokenize(text, options.offsets, room)};
+  const Encoding texts[] = {parts_->tokenize(text, options, options.cut_start ? SIZE_MAX : room)};
   return parts_->post_processor.assemble(texts, options);
 }
 
 Encoding Tokenizer::encode_pair(std::string_view first, std::string_view second,
                                 const EncodeOptions& options) const {
   // Truncation asks which text is longer, so neither can stop early.
-  const Encoding texts[] = {parts_->tokenize(first, options.offsets, SIZE_MAX),
-                            parts_->tokenize(second, options.offsets, SIZE_MAX)};
+  const Encoding texts[] = {parts_->tokenize(first, options, SIZE_MAX),
+                            parts_->tokenize(second, options, SIZE_MAX)};
   return parts_->post_processor.assemble(texts, options);
 }
 
@@ -162,6 +164,8 @@ std::optional<int32_t> Tokenizer::token_to_id(std::string_view token) const {
 std::optional<std::string_view> Tokenizer::id_to_token(int32_t id) const {
   return parts_->token(id);
 }
+
+bool Tokenizer::is_special(int32_t id) const { return parts_->added.is_special(id); }
 
 size_t Tokenizer::vocabulary_size() const {
   return std::max(parts_->vocabulary.id_count(), parts_->added.vocabulary.id_count());

@@ -18,6 +18,8 @@ struct EncodeOptions {
   // 0 is no limit. Counts special tokens; a pair loses tokens from its longer text first.
   size_t max_length = 0;
   bool offsets = false;
+  bool cut_start = false;  // A text that is too long loses its first tokens, not its last.
+  bool lowercase = false;  // Before the normalizer, unless that has a Lowercase of its own.
 };
 
 // In bytes of the original text. Tokens that the template adds have {0, 0}.
@@ -29,6 +31,7 @@ struct TextSpan {
 struct Encoding {
   std::vector<int32_t> ids, type_ids;
   std::vector<TextSpan> offsets;  // Empty unless asked for.
+  TextSpan text_tokens{};         // Which of `ids` are the first text's own.
   bool truncated = false;
 };
 
@@ -49,6 +52,7 @@ class Tokenizer {
 
   std::optional<int32_t> token_to_id(std::string_view token) const;
   std::optional<std::string_view> id_to_token(int32_t id) const;
+  bool is_special(int32_t id) const;
   // One more than the largest id, added tokens included.
   size_t vocabulary_size() const;
 

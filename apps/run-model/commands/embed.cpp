@@ -61,7 +61,7 @@ Status execute(const EmbedArguments& arguments) {
     file->overwrite_start(matrix_header(rows, width));
     file->commit();
   }
-  if (cut > 0) report_warning(fmt::format("cut {} of {} texts to the length limit", cut, rows));
+  report_cut(cut, rows, "texts");
   return kDone;
 }
 

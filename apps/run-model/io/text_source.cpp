@@ -85,6 +85,11 @@ void require_utf8(std::string_view text) {
   }
 }
 
+void report_cut(size_t cut, size_t total, std::string_view items) {
+  if (cut > 0)
+    report_warning(fmt::format("cut {} of {} {} to the length limit", cut, total, items));
+}
+
 TextSource::TextSource(const TextArguments& arguments, size_t batch_size)
     : arguments_(arguments), texts_at_once_(std::max(kTextsAtOnce, batch_size)) {
   if (!arguments.input) {

@@ -37,5 +37,7 @@ class TextSource {
 };
 
 void require_utf8(std::string_view text);
+// Warns, unless `cut` is 0.
+void report_cut(size_t cut, size_t total, std::string_view items);
 
 }  // namespace run_model

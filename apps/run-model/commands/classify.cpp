@@ -1,0 +1,72 @@
+// `classify`: each text's label, or its entities.
+#include <algorithm>
+
+#include "arguments.h"
+#include "io/console.h"
+#include "io/text_source.h"
+
+namespace run_model {
+namespace {
+
+std::string label_and_score(std::string_view label, float score) {
+  std::string json = fmt::format(R"("label":{},"score":)", json_string(label));
+  append_json_number(json, score);
+  return json;
+}
+
+std::string entities_of(const ingot::Classification& result) {
+  std::string json;
+  for (const ingot::Entity& entity : result.entities) {
+    json += fmt::format(R"({}{{{},"start":{},"end":{},"text":{}}})", json.empty() ? "" : ",",
+                        label_and_score(entity.label, entity.score), entity.start, entity.end,
+                        json_string(entity.text));
+  }
+  return fmt::format(R"("entities":[{}])", json);
+}
+
+// The best label, and a list of the `listed` best.
+std::string labels_of(const ingot::Classification& result, const std::vector<std::string>& labels,
+                      size_t listed) {
+  std::string json = label_and_score(result.label, result.score);
+  if (listed == 0) return json;
+  std::vector<ingot::RankedText> order;
+  for (const float score : result.scores) order.push_back({order.size(), score});
+  std::sort(order.begin(), order.end());
+  json += R"(,"labels":[)";
+  for (size_t i = 0; i < std::min(listed, order.size()); ++i) {
+    json += fmt::format("{}{{{}}}", i > 0 ? "," : "",
+                        label_and_score(labels[order[i].index], order[i].score));
+  }
+  return json + ']';
+}
+
+}  // namespace
+
+Status execute(const ClassifyArguments& arguments) {
+  using ingot::ClassifierType;
+  TextSource source(arguments.texts, arguments.options.batch_size);
+  ingot::Classifier classifier(arguments.model.load(), arguments.options);
+  const std::vector<std::string>& labels = classifier.labels();
+  const bool finds_entities = classifier.type() == ClassifierType::tokens;
+  if (finds_entities && arguments.top_k) fail("--top-k is for labels of texts, not for entities");
+  // Where the labels do not exclude each other, the best alone is not the answer.
+  const bool lists_all = classifier.type() != ClassifierType::single_label && labels.size() > 1;
+  const size_t listed = arguments.top_k.value_or(lists_all ? labels.size() : 0);
+
+  size_t count = 0, cut = 0;
+  for (Progress progress(source.total(), true); const TextBatch* batch = source.next();) {
+    const auto results = within(batch->origin, [&] { return classifier.classify(batch->texts); });
+    for (size_t i = 0; i < results.size(); ++i) {
+      print_line("{}{}}}", open_result(batch->ids[i]),
+                 finds_entities ? entities_of(results[i]) : labels_of(results[i], labels, listed));
+      cut += results[i].truncated;
+    }
+    flush_results();
+    count += results.size();
+    progress.advance(results.size());
+  }
+  report_cut(cut, count, "texts");
+  return kDone;
+}
+
+}  // namespace run_model

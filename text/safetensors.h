@@ -1,0 +1,14 @@
+// Reads the small weights that lie beside a graph, from a .safetensors file.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace ingot {
+
+// Fails unless the file holds a float tensor of that name and shape.
+std::vector<float> read_safetensor(const std::filesystem::path& file, const std::string& name,
+                                   const std::vector<int64_t>& shape);
+
+}  // namespace ingot

@@ -1,0 +1,52 @@
+// What sentence-transformers' files say, for embedders and rerankers alike.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "text/settings.h"
+#include "text/text_model.h"
+
+namespace ingot {
+
+// An entry of modules.json.
+struct SentenceModule {
+  std::string type;  // the class: "Pooling" for one of the library's own, else its full name
+  std::filesystem::path folder;
+
+  Settings config() const { return Settings(folder / "config.json"); }
+};
+
+class SentenceFiles {
+ public:
+  explicit SentenceFiles(const std::filesystem::path& model_file);
+
+  bool lists_modules() const { return list_.exists(); }
+  // Those after the transformer, which is the graph.
+  const std::vector<SentenceModule>& modules() const { return modules_; }
+  [[noreturn]] void refuse(const SentenceModule& module, std::string_view expected) const;
+
+  // `text` if given, else the prompt of that name, else the model's default, else "".
+  std::string prompt(const std::optional<std::string>& text,
+                     const std::optional<std::string>& name) const;
+  // How to tokenise. A `max_length` of 0 leaves the limit to the files.
+  EncodeOptions encode_options(const TextModel& model, const TokenJob& job,
+                               size_t max_length) const;
+  std::optional<int64_t> kept_dimensions() const { return model_.limit("truncate_dim"); }
+
+ private:
+  std::filesystem::path model_file_;
+  Settings list_, model_, transformer_;
+  std::vector<SentenceModule> modules_;
+};
+
+// The PyTorch class that a cross-encoder's configuration names for its scores.
+std::optional<std::string> cross_encoder_activation(const std::filesystem::path& model_file);
+
+using ScalarFunction = float (*)(float);
+// From the name of a PyTorch class, such as torch.nn.modules.activation.Tanh.
+ScalarFunction activation_named(std::string_view name);
+
+}  // namespace ingot
