@@ -14,33 +14,6 @@ OperandStrides<int64_t> bind_strides(const Attention::Strides& strides, Bindings
           strides.column.evaluate(bindings)};
 }
 
-// The softmax of one query's scores over all keys.
-std::vector<double> weights_of(const Attention& op, const AttentionProblem& problem, Tensors inputs,
-                               int64_t b, int64_t head, int64_t q) {
-  std::vector<double> weights(problem.keys);
-  double largest = -INFINITY;
-  for (int64_t k = 0; k < problem.keys; ++k) {
-    double dot = 0;
-    for (int64_t c = 0; c < problem.head_size; ++c) {
-      dot += inputs[0].get<double>(problem.query.at(b, head, q) + c) *
-             inputs[1].get<double>(problem.key.at(b, problem.kv_head(head), k) + c);
-    }
-    const auto read = [&](size_t input, const OperandStrides<int64_t>& strides) {
-      return static_cast<float>(inputs[input].get<double>(strides.at(b, head, q, k)));
-    };
-    weights[k] =
-        problem.rule.masked(static_cast<float>(problem.rule.scaled(dot)), problem.in_band(q, k),
-                            op.gate ? read(op.gate_input(), problem.gate) : 1,
-                            op.bias ? read(Attention::kBiasInput, problem.bias) : 0);
-    largest = std::max(largest, weights[k]);
-  }
-  double sum = 0;
-  for (double& weight : weights) sum += weight = std::exp(weight - largest);
-  const bool zeroed = problem.rule.zero_empty_rows && std::isnan(sum);
-  for (double& weight : weights) weight = zeroed ? 0 : weight / sum;
-  return weights;
-}
-
 }  // namespace
 
 AttentionProblem Attention::bind(Bindings bindings) const {
@@ -105,20 +78,12 @@ TensorType Attention::infer(const Values& inputs, Facts&) const {
 void Attention::evaluate(Tensors inputs, const Tensor& result, Bindings bindings) const {
   if (cache_layer) fail("attention over a cache has no reference evaluation");
   const AttentionProblem problem = bind(bindings);
+  const auto input = [&](size_t index) {
+    return reinterpret_cast<const float*>(inputs[index].data);
+  };
+  const AttentionOperands operands = operands_of(problem, input, result.as<float>());
   for (int64_t b = 0; b < problem.batch; ++b) {
-    for (int64_t head = 0; head < heads; ++head) {
-      for (int64_t q = 0; q < problem.queries; ++q) {
-        const std::vector<double> weights = weights_of(*this, problem, inputs, b, head, q);
-        for (int64_t c = 0; c < value_size; ++c) {
-          double sum = 0;
-          for (int64_t k = 0; k < problem.keys; ++k) {
-            const int64_t at = problem.value.at(b, problem.kv_head(head), k) + c;
-            sum += weights[k] * inputs[2].get<double>(at);
-          }
-          result.set(problem.result_at(b, head, q) + c, sum);
-        }
-      }
-    }
+    for (int64_t head = 0; head < heads; ++head) attend_by_definition(problem, operands, b, head);
   }
 }
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "ops/attention_problem.h"
+#include "ops/attention_operands.h"
 #include "ops/definition.h"
 
 namespace ingot {
@@ -29,7 +29,19 @@ struct Attention {
   static constexpr size_t kBiasInput = 3;
   size_t gate_input() const { return bias ? 4 : 3; }
   AttentionProblem bind(Bindings bindings) const;  // allocates nothing
-  std::string mask_class() const;                  // "none", "causal + padding", ...
+  // `input(index)` gives the address of each of the node's inputs.
+  template <class Input>
+  AttentionOperands operands_of(const AttentionProblem& problem, const Input& input,
+                                float* result) const {
+    return {.query = input(0),
+            .key = input(1),
+            .value = input(2),
+            .bias = bias ? input(kBiasInput) : nullptr,
+            .gate = gate ? input(gate_input()) : nullptr,
+            .result = result,
+            .result_strides = dense_result(problem)};
+  }
+  std::string mask_class() const;  // "none", "causal + padding", ...
 
   std::string attributes() const;
   std::vector<Dim> dims() const;

@@ -3,29 +3,41 @@
 
 #include <algorithm>
 
-#include "ops/attention_problem.h"
-#include "ops/cpu/arithmetic.h"
+#include "ops/attention_operands.h"
+#include "ops/cpu/simd/routines.h"
 
 namespace ingot::cpu {
 
 // One head's keys and values at kPageTokens positions, as the right-hand sides of both products:
-// keys [key_words][positions], values [words of positions][value_width], then each position's
-// scales.
+// keys [key_words][positions], then values [words of positions][value_width].
+//
+// In i16, each position's two scales follow. A key is stored less its share of the sequence's
+// first key, the anchor, so that an offset common to all keys does not use up their bits. The
+// shares come next, and last, in the first page, the anchor.
 struct PageFormat {
   static constexpr int64_t kColumnMultiple = 32;
 
   PageFormat(Arithmetic given, int64_t head_size, int64_t value_size)
       : arithmetic(given),
+        key_width(round_up(head_size, kColumnMultiple)),
         key_words(words_for(given, head_size)),
         value_width(round_up(value_size, kColumnMultiple)),
         values(key_words * kPageTokens),
         key_scales(values + words_for(given, kPageTokens) * value_width),
         value_scales(key_scales + kPageTokens),
-        size(given == Arithmetic::f32 ? key_scales : value_scales + kPageTokens) {}
+        shares(value_scales + kPageTokens),
+        anchor(shares + kPageTokens),
+        size(given == Arithmetic::i16 ? anchor + key_width : key_scales) {}
 
-  Arithmetic arithmetic;  // f32 or i16
-  int64_t key_words, value_width;
-  int64_t values, key_scales, value_scales, size;  // in words from the page's start
+  Arithmetic arithmetic;
+  int64_t key_width, key_words, value_width;
+  int64_t values, key_scales, value_scales, shares, anchor, size;  // in words from the page's start
+};
+
+// Position p lies in `memory[pages[p / kPageTokens]]`, which holds every key head's page in turn.
+struct PagedCache {
+  Word* const* memory = nullptr;
+  const int32_t* pages = nullptr;
 };
 
 // Calls `visit(page, part)` for each page's part of some positions.
@@ -39,47 +51,59 @@ void for_each_page(Interval positions, const Visit& visit) {
   }
 }
 
-// The softmax is merged over chunks of keys that start at multiples of this, whatever the tile.
+// Each chunk of keys has a softmax of its own, and these are merged in order. Chunks start at
+// multiples of their size, so a result does not depend on how the work was cut up.
 inline constexpr int64_t kChunkPages = 8;
 inline constexpr int64_t kChunkKeys = kChunkPages * kPageTokens;
-// The most rows that one call of `multiply` takes.
-inline constexpr int64_t kStripRows = 6;
 
 inline constexpr int64_t kMaxTaskRows = kChunkKeys;
 
 // Rows are (query, head) pairs of one key head, so that grouped heads share its reads.
 struct AttentionTask {
   const AttentionProblem& problem;
-  PageFormat format;
-  const float *query, *key, *value, *bias, *gate;
-  float* result;
+  const AttentionOperands& operands;
+  PageFormat format;  // f32 or i16
+  bool tries_i8;      // for the rows that it suits
   int64_t batch, kv_head;
   Interval rows;
-  // With a cache, position p of this head is in `cache[pages[p / kPageTokens]]`, at the head's
-  // place.
-  Word* const* cache;
-  const int32_t* pages;
+  PagedCache cache;
   std::byte* scratch;
 
-  Word* cached_page(int64_t page) const { return cache[pages[page]] + kv_head * format.size; }
+  Word* cached_page(int64_t page) const {
+    return cache.memory[cache.pages[page]] + kv_head * format.size;
+  }
+  Rows keys(int64_t first_row, int64_t count) const {
+    return {operands.key + problem.key.at(batch, kv_head, first_row), count, problem.head_size,
+            problem.key.row};
+  }
+  Rows values(int64_t first_row, int64_t count) const {
+    return {operands.value + problem.value.at(batch, kv_head, first_row), count, problem.value_size,
+            problem.value.row};
+  }
 };
 
 // Where a task's working arrays lie in its scratch memory, in words.
 struct AttentionScratch {
   AttentionScratch(const PageFormat& format, int64_t rows, bool cached)
       : query_stride(round_up(format.key_words, kLineWords)),
-        keys(take(kPageTokens * query_stride)),
+        state_stride(state_words(format)),
+        keys(take(kPageTokens * format.key_width)),
         scores(take(kStripRows * kScoreStride)),
         partial(take(kStripRows * format.value_width)),
+        terms(take(std::max(3 * kChunkKeys, 3 * (format.key_width + format.value_width)))),
         queries(take(rows * query_stride)),
-        sums(take(rows * format.value_width)),
-        states(take(rows * kStateWords)),
+        row_terms(take(rows * kRowWords)),
+        states(take(rows * state_stride)),
         pages(take(cached ? 0 : kChunkPages * format.size)) {}
 
+  // Of a row's softmax over some keys: its totals, then its weighted sum of values.
+  static int64_t state_words(const PageFormat& format) { return kLineWords + format.value_width; }
+
   static constexpr int64_t kScoreStride = kChunkKeys + kLineWords;
-  static constexpr int64_t kStateWords = 16;
+  static constexpr int64_t kRowWords = 12;
   int64_t size = 0;
-  int64_t query_stride, keys, scores, partial, queries, sums, states, pages;
+  int64_t query_stride, state_stride;
+  int64_t keys, scores, partial, terms, queries, row_terms, states, pages;
 
  private:
   int64_t take(int64_t words) {
@@ -88,5 +112,17 @@ struct AttentionScratch {
     return start;
   }
 };
+
+struct AttentionRoutines {
+  // Stores the task's K and V in the cache, as the last `queries` of the `keys` positions.
+  void (*append)(const AttentionTask&);
+  void (*attend)(const AttentionTask&);
+  // The same in two steps. Each chunk's states are written, `state_words` for each row; then those
+  // of consecutive chunks are merged.
+  void (*attend_chunk)(const AttentionTask&, int64_t chunk, Word* states);
+  void (*merge_chunks)(const AttentionTask&, const Word* states, int64_t chunks);
+};
+
+const AttentionRoutines& attention_routines();
 
 }  // namespace ingot::cpu

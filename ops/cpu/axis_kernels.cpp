@@ -146,7 +146,9 @@ Choice choose_layer_norm(const Request& request) {
   for (const Value input : request.node->inputs) {
     if (input->type != DType::f32) return Choice::none_for(input->type);
   }
-  return Choice::of("vector f32", LayerNormKernel(request.node));
+  Choice choice = Choice::of("vector f32", LayerNormKernel(request.node));
+  choice.starts_by_rows = true;
+  return choice;
 }
 
 Choice choose_softmax(const Request& request) {

@@ -23,7 +23,9 @@ struct Request {
 struct Choice {
   std::string name;  // or, without kernels, why there are none
   std::vector<std::unique_ptr<Kernel>> kernels;
-  bool packs_weights = false;    // so it does not read input 1 when it runs
+  bool packs_weights = false;  // so it does not read input 1 when it runs
+  // Its first kernel reads only input 0's rows `share_of(rows, tile)`, whatever the count of tiles.
+  bool starts_by_rows = false;
   bool reads_unaligned = false;  // so a mapped input needs no copy
 
   template <class... Kernels>

@@ -136,6 +136,7 @@ Choice choose_linear(const Request& request) {
                       ? Choice::of(name, MultiplyRows(node, layer))
                       : Choice::of(name, EncodeRows(node, layer), MultiplyRows(node, layer));
   choice.packs_weights = true;
+  choice.starts_by_rows = weights->arithmetic != Arithmetic::f32;
   return choice;
 }
 

@@ -6,6 +6,7 @@
 #define INGOT_ATTENTION_PAGE_INL_H
 #endif
 
+#include "ops/cpu/attention_task.h"
 #include "ops/cpu/simd/encode-inl.h"
 #include "ops/cpu/simd/transpose-inl.h"
 
@@ -36,15 +37,71 @@ HWY_INLINE void store_i16_values(const Rows& values, const PageFormat& format, i
   scale_by_norm(values, kLargestValueCode, page + format.value_scales + first_slot, write);
 }
 
+// The key of a sequence's first position, or null if its square is no ordinary number.
+struct Anchor {
+  explicit Anchor(const AttentionTask& task)
+      : key(task.cache.memory ? task.cached_page(0) + task.format.anchor : task.keys(0, 1).data),
+        square(sum_of(task.problem.head_size, [row = key](auto part) INGOT_LAMBDA {
+          return part.read(row) * part.read(row);
+        })) {
+    if (!(square > 1e-20F && square < 1e20F)) key = nullptr;
+  }
+
+  const float* key;
+  float square;
+};
+
+inline void multiply_by_anchor(const Rows& rows, const float* anchor, float* products) {
+  constexpr int64_t kAhead = 16;
+  const int64_t width = anchor ? rows.width : 0;
+  RowVectors<kLanes> terms;
+  for (int64_t first = 0; first < rows.count; first += kLanes) {
+    const int64_t count = std::min(kLanes, rows.count - first);
+    for (int64_t i = 0; i < count; ++i) {
+      const float* row = rows[first + i];
+      fetch(rows[std::min(first + i + kAhead, rows.count - 1)], width);
+      Floats sum = hn::Zero(kF32);
+      for_each_vector(width, [&](auto part) INGOT_LAMBDA {
+        sum = hn::MulAdd(part.read(row), part.read(anchor), sum);
+      });
+      terms.of_row[i] = sum;
+    }
+    hn::StoreN(load(terms.sums().data()), kF32, products + first, count);
+  }
+}
+
+HWY_INLINE void store_i16_keys(const AttentionTask& task, const Rows& keys, int64_t first_slot,
+                               Word* page) {
+  const PageFormat& format = task.format;
+  const Anchor anchor(task);
+  float* const shares = page + format.shares + first_slot;
+  multiply_by_anchor(keys, anchor.key, shares);
+  Word* const rests =
+      reinterpret_cast<Word*>(task.scratch) + AttentionScratch(format, 0, true).keys;
+  const int64_t stride = format.key_width;
+  const float per_square = anchor.key ? 1 / anchor.square : 0;
+  for (int64_t i = 0; i < keys.count; ++i) {
+    const float* key = keys[i];
+    const Floats share = splat(shares[i] *= per_square);
+    for_each_vector(keys.width, [&](auto part) INGOT_LAMBDA {
+      const Floats whole = part.read(key);
+      store(anchor.key ? hn::NegMulAdd(share, part.read(anchor.key), whole) : whole,
+            rests + i * stride + part.at);
+    });
+  }
+  encode_i16({rests, keys.count, keys.width, stride}, rests, stride,
+             page + format.key_scales + first_slot);
+  transpose(rests, keys.count, format.key_words, stride, page + first_slot, kPageTokens);
+}
+
+// Writes the task's keys and values at `positions` to their page. They start at row `first_row`.
 inline void store_page(const AttentionTask& task, Interval positions, int64_t first_row,
                        Word* page) {
-  const AttentionProblem& problem = task.problem;
   const PageFormat format = task.format;
   const int64_t slot = positions.begin % kPageTokens;
-  const Rows keys{task.key + problem.key.at(task.batch, task.kv_head, first_row), positions.size(),
-                  problem.head_size, problem.key.row};
-  const Rows values{task.value + problem.value.at(task.batch, task.kv_head, first_row),
-                    positions.size(), problem.value_size, problem.value.row};
+  const Rows keys = task.keys(first_row, positions.size());
+  const Rows values = task.values(first_row, positions.size());
+  for (int64_t index = 0; index < values.count; ++index) fetch(values[index], values.width);
   if (format.arithmetic == Arithmetic::f32) {
     transpose(keys.data, keys.count, keys.width, keys.stride, page + slot, kPageTokens);
     for (int64_t index = 0; index < values.count; ++index) {
@@ -56,12 +113,18 @@ inline void store_page(const AttentionTask& task, Interval positions, int64_t fi
     return;
   }
   // Unused places get a weight of zero, which a NaN left over in their scale would spoil.
-  if (slot == 0 || !task.cache) std::fill_n(page + format.value_scales, kPageTokens, 0.0F);
-  const AttentionScratch layout(format, 0, true);
-  Word* const encoded = reinterpret_cast<Word*>(task.scratch) + layout.keys;
-  encode_i16(keys, encoded, layout.query_stride, page + format.key_scales + slot);
-  transpose(encoded, keys.count, format.key_words, layout.query_stride, page + slot, kPageTokens);
+  if (slot == 0 || !task.cache.memory) std::fill_n(page + format.value_scales, kPageTokens, 0.0F);
+  if (positions.begin == 0 && task.cache.memory)
+    std::copy_n(keys[0], keys.width, page + format.anchor);
+  store_i16_keys(task, keys, slot, page);
   store_i16_values(values, format, slot, page);
+}
+
+inline void append_to_cache(const AttentionTask& task) {
+  const int64_t past = task.problem.keys - task.problem.queries;
+  for_each_page({past, task.problem.keys}, [&](int64_t page, Interval part) HWY_ATTR {
+    store_page(task, part, part.begin - past, task.cached_page(page));
+  });
 }
 
 }  // namespace ingot::cpu::HWY_NAMESPACE

@@ -41,8 +41,8 @@ HWY_INLINE void scale_by_norm(const Rows& rows, float largest_code, float* scale
   const int64_t group = std::clamp<int64_t>(kCachedFloats / (width + 1), 1, kLanes);
   const float root = std::sqrt(static_cast<float>(width));
   const Floats per_norm = splat(1 / (46300 - root / 2));  // rounding adds at most root / 2
-  std::array<float, kLanes> squares{};
-  std::array<float, kLanes> magnitudes{};
+  RowVectors<kLanes> squares;
+  RowVectors<kLanes> magnitudes;
   std::array<float, kLanes> factors;
   for (int64_t first = 0; first < rows.count; first += group) {
     const int64_t count = std::min(group, rows.count - first);
@@ -56,11 +56,11 @@ HWY_INLINE void scale_by_norm(const Rows& rows, float largest_code, float* scale
         odd = hn::MulAdd(b, b, odd);
         largest = hn::Max(largest, hn::Max(hn::Abs(a), hn::Abs(b)));
       });
-      squares[i] = hn::ReduceSum(kF32, even + odd);
-      magnitudes[i] = hn::ReduceMax(kF32, largest);
+      squares.of_row[i] = even + odd;
+      magnitudes.of_row[i] = largest;
     }
-    const Floats sum = load(squares.data());
-    const Floats largest = at_least(load(magnitudes.data()), kSmallestMagnitude);
+    const Floats sum = load(squares.sums().data());
+    const Floats largest = at_least(load(magnitudes.maxima().data()), kSmallestMagnitude);
     // Where the squares overflowed or underflowed, a bound serves. A NaN passes on to the scale.
     const auto lost = hn::Or(hn::Lt(sum, splat(kSmallestMagnitude)), hn::IsInf(sum));
     const Floats by_norm =
@@ -128,6 +128,7 @@ HWY_INLINE float balance_and_mix(const Rotation& given, const float* row, float*
 #pragma GCC unroll 16
     for (int v = 0; v < kVectors; ++v) {
       const int64_t at = group + v * kLanes;
+      if (v * kLanes % kLineWords == 0) __builtin_prefetch(row + rotation.width + at);  // the next
       const Floats centred = read(at) - load(rotation.means + at);
       shared[v % 2] = hn::MulAdd(centred, load(rotation.other_means + at), shared[v % 2]);
       x[v] = mix_lanes<8>(

@@ -8,6 +8,7 @@
 
 #include <hwy/highway.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <type_traits>
@@ -114,6 +115,60 @@ HWY_INLINE float largest_of(int64_t count, const Term& term) {
   const auto add = [&](Floats largest, auto part)
                        INGOT_LAMBDA { return larger(largest, part.keep(term(part), -INFINITY)); };
   return hn::ReduceMax(kF32, fold(count, -INFINITY, add, larger));
+}
+
+// Reduces each of several vectors to one number, in fewer steps than one at a time. The order is
+// the same for every vector. Writes whole vectors of results.
+template <size_t kCount, int kWidth = kLanes, class Merge>
+HWY_INLINE void reduce_each(const Floats (&x)[kCount], const Merge& merge, float* results) {
+  if constexpr (kWidth == 1) {
+    for (size_t i = 0; i < kCount; ++i) store(x[i], results + i * kLanes);
+  } else {
+    Floats halved[(kCount + 1) / 2];
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kCount; i += 2) {
+      const Floats next = x[std::min(i + 1, kCount - 1)];
+      halved[i / 2] = merge(hn::ConcatEven(kF32, next, x[i]), hn::ConcatOdd(kF32, next, x[i]));
+    }
+    reduce_each<(kCount + 1) / 2, kWidth / 2>(halved, merge, results);
+  }
+}
+
+// One vector for each of a few rows, to be reduced together.
+template <size_t kCount>
+struct RowVectors {
+  using Results = std::array<float, round_up(kCount, kLanes)>;
+
+  HWY_INLINE RowVectors() {
+#pragma GCC unroll 16
+    for (Floats& vector : of_row) vector = hn::Zero(kF32);
+  }
+  HWY_INLINE Results sums() const {
+    Results results;
+    reduce_each(of_row, [](Floats a, Floats b) INGOT_LAMBDA { return a + b; }, results.data());
+    return results;
+  }
+  HWY_INLINE Results maxima() const {
+    Results results;
+    reduce_each(
+        of_row, [](Floats a, Floats b) INGOT_LAMBDA { return hn::Max(a, b); }, results.data());
+    return results;
+  }
+
+  Floats of_row[kCount];
+};
+
+// The lanes of the vector at `at` that lie in an interval.
+HWY_INLINE auto lanes_within(Interval interval, int64_t at) {
+  const auto before = [&](int64_t end) INGOT_LAMBDA {
+    return hn::FirstN(kF32, std::clamp<int64_t>(end - at, 0, kLanes));
+  };
+  return hn::AndNot(before(interval.begin), before(interval.end));
+}
+
+// Starts to fetch a short run of floats, which the processor cannot foresee.
+HWY_INLINE void fetch(const float* from, int64_t count) {
+  for (int64_t at = 0; at < count; at += kLineWords) __builtin_prefetch(from + at);
 }
 
 // A NaN stays one.

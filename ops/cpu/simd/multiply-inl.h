@@ -59,16 +59,54 @@ HWY_INLINE Floats add_products(Floats sum, Floats a, Floats b) {
   }
 }
 
+// The sums that stay in registers. In i8 the left operand is unsigned, unless `kSwapped`.
+template <Arithmetic kArithmetic, bool kVnni, int kRows, int kVectors, bool kSwapped = false>
+class SumBlock {
+ public:
+  HWY_INLINE SumBlock() {
+    for_each(0, [](Floats& sum, int64_t /*at*/) INGOT_LAMBDA { sum = hn::Zero(kF32); });
+  }
+
+  // Calls `visit(sum, its place in a matrix whose rows are `stride` apart)`.
+  template <class Visit>
+  HWY_INLINE void for_each(int64_t stride, const Visit& visit) {
+#pragma GCC unroll 24
+    for (int i = 0; i < kRows * kVectors; ++i) {
+      visit(sums_[i / kVectors][i % kVectors], i / kVectors * stride + i % kVectors * kLanes);
+    }
+  }
+  HWY_INLINE void write(Word* to, int64_t stride) {
+    for_each(stride, [&](Floats sum, int64_t at) INGOT_LAMBDA { store(sum, to + at); });
+  }
+
+  // One step of depth.
+  HWY_INLINE void add(const Word* a, int64_t a_stride, const Word* b) {
+    Floats right[kVectors];
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) right[v] = load(b + v * kLanes);
+#pragma GCC unroll 6
+    for (int row = 0; row < kRows; ++row) {
+      const Floats left = splat(a[row * a_stride]);
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) {
+        sums_[row][v] = add_products<kArithmetic, kVnni>(sums_[row][v], kSwapped ? right[v] : left,
+                                                         kSwapped ? left : right[v]);
+      }
+    }
+  }
+
+ private:
+  Floats sums_[kRows][kVectors];
+};
+
 template <Arithmetic kArithmetic, bool kVnni, int kRows, int kVectors>
 HWY_NOINLINE void multiply_block(const Product& product, int64_t column) {
   Word* const out = product.sums + column;
   const int64_t out_stride = product.sums_stride;
   constexpr bool kRounds = kArithmetic == Arithmetic::f32;  // then earlier sums are added last
-  Floats sums[kRows][kVectors];
-#pragma GCC unroll 24
-  for (int i = 0; i < kRows * kVectors; ++i) {
-    const Word* from = out + i / kVectors * out_stride + i % kVectors * kLanes;
-    sums[i / kVectors][i % kVectors] = product.accumulate && !kRounds ? load(from) : hn::Zero(kF32);
+  SumBlock<kArithmetic, kVnni, kRows, kVectors> sums;
+  if (product.accumulate && !kRounds) {
+    sums.for_each(out_stride, [&](Floats& sum, int64_t at) INGOT_LAMBDA { sum = load(out + at); });
   }
   const Word* a = product.a;
   const Word* b = product.b + column;
@@ -79,24 +117,13 @@ HWY_NOINLINE void multiply_block(const Product& product, int64_t column) {
   for (const Word* end = a + product.depth; a != end; ++a, b += b_stride) {
     __builtin_prefetch(upcoming, 0, 2);
     upcoming += upcoming_step;
-    Floats right[kVectors];
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) right[v] = load(b + v * kLanes);
-#pragma GCC unroll 6
-    for (int row = 0; row < kRows; ++row) {
-      const Floats left = splat(a[row * a_stride]);
-#pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) {
-        sums[row][v] = add_products<kArithmetic, kVnni>(sums[row][v], left, right[v]);
-      }
-    }
+    sums.add(a, a_stride, b);
   }
-#pragma GCC unroll 24
-  for (int i = 0; i < kRows * kVectors; ++i) {
-    Word* to = out + i / kVectors * out_stride + i % kVectors * kLanes;
-    const Floats sum = sums[i / kVectors][i % kVectors];
-    store(product.accumulate && kRounds ? sum + load(to) : sum, to);
+  if (product.accumulate && kRounds) {
+    sums.for_each(out_stride,
+                  [&](Floats& sum, int64_t at) INGOT_LAMBDA { sum = sum + load(out + at); });
   }
+  sums.write(out, out_stride);
 }
 
 template <Arithmetic kArithmetic, bool kVnni, int kVectors, int... kIndices>

@@ -5,10 +5,12 @@
 #include <numeric>
 
 #include "ops/cpu/arithmetic.h"
-#include "ops/cpu/attention_task.h"
 #include "ops/element_functions.h"
 
 namespace ingot::cpu {
+
+// The most rows that one call of `multiply` takes.
+inline constexpr int64_t kStripRows = 6;
 
 // sums[rows][columns] (+)= a[rows][depth] b[depth][columns]. Strides are in words.
 // Each sum is formed in the order of depth, so a row's result does not depend on the other rows.
@@ -102,10 +104,6 @@ struct Routines {
   float (*sum)(const float* x, int64_t count);
   // The index of the first value that no other exceeds. `count` is positive.
   int64_t (*arg_max)(const float* x, int64_t count);
-
-  // Writes the task's keys and values at `positions` to their page. They start at row `first_row`.
-  void (*store_page)(const AttentionTask&, Interval positions, int64_t first_row, Word* page);
-  void (*attend)(const AttentionTask&);
 };
 
 const Routines& routines();

@@ -1,0 +1,34 @@
+// The ways to run an attention on the CPU, and the choice between them.
+#pragma once
+
+#include <string_view>
+
+#include "ops/attention_problem.h"
+#include "ops/cpu/arithmetic.h"
+
+namespace ingot::cpu {
+
+// In f32 and i16, `tiled` and `split_keys` give the same bits.
+enum class AttentionBackend : uint8_t { reference, tiled, split_keys };
+
+// All that decides how a problem is run.
+struct AttentionSetting {
+  Precision precision;
+  bool cached;
+  int threads;
+  int64_t problems = 1;  // that the threads share
+};
+
+// Only the problem's band, gate and rule matter.
+Arithmetic choose_arithmetic(const AttentionProblem& problem, const AttentionSetting& setting);
+
+// Why a backend cannot run a problem, or nothing if it can.
+std::string_view why_declined(AttentionBackend backend, const AttentionProblem& problem,
+                              const AttentionSetting& setting);
+
+AttentionBackend choose_backend(const AttentionProblem& problem, const AttentionSetting& setting);
+
+// How many pieces each key head's work should make, to keep the threads evenly busy.
+int64_t pieces_for_balance(const AttentionProblem& problem, const AttentionSetting& setting);
+
+}  // namespace ingot::cpu

@@ -1,0 +1,75 @@
+// Counts each backend's tiles, and runs one.
+#include "ops/cpu/attention_tiles.h"
+
+namespace ingot::cpu {
+
+AttentionTiles::AttentionTiles(const AttentionProblem& problem, const AttentionSetting& setting,
+                               AttentionBackend backend)
+    : problem_(problem),
+      backend_(backend),
+      cached_(setting.cached),
+      arithmetic_(choose_arithmetic(problem, setting)),
+      // The rows that i8 declines run in i16.
+      format_(std::min(arithmetic_, Arithmetic::i16), problem.head_size, problem.value_size),
+      rows_(problem.queries * (problem.heads / problem.kv_heads)) {
+  if (backend == AttentionBackend::split_keys) {
+    first_chunk_ = problem.first_key(0) / kChunkKeys;
+    pieces_ = std::max<int64_t>(
+        divide_up(problem.end_key(problem.queries - 1), kChunkKeys) - first_chunk_, 0);
+  } else {
+    pieces_ = std::max(divide_up(rows_, most_rows()),
+                       std::min(pieces_for_balance(problem, setting), divide_up(rows_, 48)));
+  }
+}
+
+// Without a cache each block packs the keys again, so blocks are as large as balance allows.
+int64_t AttentionTiles::most_rows() const { return cached_ ? 192 : kMaxTaskRows; }
+
+int64_t AttentionTiles::count(AttentionStage stage) const {
+  if (rows_ == 0) return 0;
+  if (stage == AttentionStage::append) return cached_ ? key_heads() : 0;
+  if (stage == AttentionStage::merge)
+    return backend_ == AttentionBackend::split_keys ? key_heads() : 0;
+  return backend_ == AttentionBackend::reference ? problem_.batch * problem_.heads
+                                                 : key_heads() * pieces_;
+}
+
+size_t AttentionTiles::scratch_bytes() const {
+  return AttentionScratch(format_, std::min(rows_, most_rows()), cached_).size * sizeof(Word);
+}
+
+size_t AttentionTiles::shared_bytes() const {
+  return count(AttentionStage::merge) * pieces_ * chunk_words() * sizeof(Word);
+}
+
+void AttentionTiles::run(AttentionStage stage, int64_t index, const Memory& memory) const {
+  if (backend_ == AttentionBackend::reference) {
+    return attend_by_definition(problem_, memory.operands, index / problem_.heads,
+                                index % problem_.heads);
+  }
+  const int64_t head = stage == AttentionStage::attend ? index / pieces_ : index;
+  AttentionTask task{.problem = problem_,
+                     .operands = memory.operands,
+                     .format = format_,
+                     .tries_i8 = arithmetic_ == Arithmetic::i8,
+                     .batch = head / problem_.kv_heads,
+                     .kv_head = head % problem_.kv_heads,
+                     .rows = {0, rows_},
+                     .cache = memory.cache,
+                     .scratch = memory.scratch};
+  const AttentionRoutines& routines = attention_routines();
+  auto* const states = reinterpret_cast<Word*>(memory.shared);
+  if (stage == AttentionStage::append) {
+    routines.append(task);
+  } else if (stage == AttentionStage::merge) {
+    routines.merge_chunks(task, states + head * pieces_ * chunk_words(), pieces_);
+  } else if (backend_ == AttentionBackend::split_keys) {
+    routines.attend_chunk(task, first_chunk_ + index % pieces_, states + index * chunk_words());
+  } else {
+    // Last rows first: under a causal mask they cost most, and cheap tiles balance best at the end.
+    task.rows = share_of(rows_, pieces_ - 1 - index % pieces_, pieces_);
+    routines.attend(task);
+  }
+}
+
+}  // namespace ingot::cpu
