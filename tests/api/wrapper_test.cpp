@@ -1,5 +1,6 @@
 // The C++ interface: memory that is lent and kept, errors, threads and profiles.
 #include <algorithm>
+#include <cmath>
 #include <thread>
 
 #include <gmock/gmock.h>
@@ -108,6 +109,29 @@ TEST(Embedders, WarmTokensAllocateNothingAndEqualTheirText) {
   EXPECT_EQ(vector, embedder.encode({"the mill"}));
 }
 
+TEST(Rerankers, RankByScoreWithNaNLast) {
+  Reranker reranker(load("bert-reranker"));
+  const std::vector<std::string> texts = {"the mill", "iron", "the river runs"};
+  const std::vector<float> scores = reranker.score("the", texts);
+  const std::vector<RankedText> best = reranker.rank("the", texts, 2);
+  ASSERT_EQ(best.size(), 2U);
+  EXPECT_EQ(best[0].score, std::ranges::max(scores));
+  EXPECT_EQ(best[1].score, scores[best[1].index]);
+  EXPECT_TRUE((RankedText{1, -1} < RankedText{0, NAN}));
+  EXPECT_FALSE((RankedText{0, NAN} < RankedText{1, -1}));
+}
+
+TEST(Classifiers, KeepOrderOverMoreTextsThanAreTokenisedAtOnce) {
+  Classifier classifier(Model(kTiny / "distilbert"));
+  EXPECT_THAT(classifier.labels(), ElementsAre("negative", "neutral", "positive"));
+  std::vector<std::string> texts(5000, "the mill");
+  texts[4500] = "iron";
+  const std::vector<Classification> results = classifier.classify(texts);
+  EXPECT_EQ(results[4500].scores, classifier.classify({"iron"})[0].scores);
+  EXPECT_EQ(results[4999].scores, results[0].scores);
+  EXPECT_NE(results[4500].scores, results[0].scores);
+}
+
 TEST(MaskFillers, GiveCandidatesForEachMask) {
   const auto masks = MaskFiller(kTiny / "bert").fill("[MASK] the [MASK]", 3);
   ASSERT_THAT(masks, ElementsAre(testing::SizeIs(3), testing::SizeIs(3)));
@@ -122,6 +146,19 @@ TEST(Generators, ACallbacksExceptionReachesTheCaller) {
   EXPECT_THROW(generator.stream({"the mill"}, options, throwing), std::range_error);
   EXPECT_FALSE(generator.stream({"the mill"}, options, [](const auto&) { return false; }));
   EXPECT_EQ(generator.generate("the mill", options), before);
+}
+
+TEST(Generators, AScoreIsTheLogitsShare) {
+  Generator generator(load("gpt2"));
+  const std::vector<float> logits = values_of(generator.logits({40}));
+  double total = 0;
+  for (const float logit : logits) total += std::exp(logit);
+  const std::vector<TextScore> scores = generator.score_tokens({{40, 150}, {}, {9}});
+  EXPECT_THAT(scores[0].ids, ElementsAre(40, 150));
+  EXPECT_THAT(scores[0].log_probabilities,
+              ElementsAre(FloatNear(logits[150] - std::log(total), 1e-4)));
+  EXPECT_NEAR(scores[0].perplexity * std::exp(logits[150]) / total, 1, 1e-4);
+  EXPECT_TRUE(std::isnan(scores[1].perplexity) && std::isnan(scores[2].perplexity));
 }
 
 TEST(Generators, LogitsAreTheGraphs) {

@@ -1,10 +1,6 @@
 // The CPU backend's reports and refusals, and its count of cores.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <unistd.h>
-
-#include <fstream>
-#include <map>
 
 #include "ops/along_axis.h"
 #include "ops/cpu/cpu_backend.h"
@@ -14,6 +10,7 @@
 #include "runtime/error.h"
 #include "runtime/os/cores.h"
 #include "tests/backend_cases/harness.h"
+#include "tests/support/scratch_folder.h"
 
 namespace ingot::cases {
 namespace {
@@ -77,16 +74,8 @@ TEST(CpuBackend, ObeysTheCapOnInstructionSets) {
             std::ranges::find(order, cap ? cap : order.back()) - order.begin());
 }
 
-std::optional<double> quota_of(const std::map<std::string, std::string>& files) {
-  const auto root =
-      std::filesystem::path(testing::TempDir()) / std::format("ingot-quota-{}", getpid());
-  for (const auto& [name, text] : files) {
-    std::filesystem::create_directories((root / name).parent_path());
-    std::ofstream(root / name) << text;
-  }
-  const std::optional<double> quota = cpu_quota(root);
-  std::filesystem::remove_all(root);
-  return quota;
+std::optional<double> quota_of(const SmallFiles& files) {
+  return cpu_quota(ScratchFolder(files).path);
 }
 
 TEST(Cores, TheTightestQuotaCounts) {

@@ -55,6 +55,27 @@ def test_generation_fills_every_position(run_model):
     assert new == oracle.first_output(ids + new).argmax(1)[len(ids) - 1 : -1].tolist()
 
 
+def test_a_cut_continuation_says_so(run_model, tiny_copy):
+    folder = tiny_copy("llama")
+    arguments = ["generate", folder, *PROMPTS[:2], "--max-tokens", 100, "--ignore-eos"]
+    assert "prompt 2 stopped at the model's last position" in run_model(*arguments).stderr
+    lines = run_model.json_lines(*arguments, "--json")
+    assert {line["finish"] for line in lines} == {"last_position"}
+    update_json(folder / "config.json", max_position_embeddings=1000)
+    arguments += ["--cache-tokens", 64]
+    assert "prompt 2 stopped because it filled the cache" in run_model(*arguments).stderr
+    assert run_model.json_lines(*arguments, "--json") == [
+        line | {"finish": "cache_full"} for line in lines
+    ]
+    run_model.refuses("generate", folder, "9" * 65, "--cache-tokens", 64, naming=["--cache-tokens"])
+
+
+@pytest.mark.parametrize("name", ["llama", "llama-dynamo18"])
+def test_a_layer_rotates_once(run_model, name):
+    operators = run_model.json("inspect", TINY / name, "--json")["text"]["operators"]
+    assert operators["Rotary"] == operators["Attention"] == 2
+
+
 def test_the_end_token_stops_only_its_own_text(run_model, tiny_copy):
     folder = tiny_copy("llama")
     prompts, expected = recorded(folder)
@@ -145,15 +166,20 @@ def test_stop_may_span_tokens(run_model, exported):
     assert run_model(*arguments, f"--stop={stop}").stdout == text[: text.index(stop)] + "\n"
 
 
-@pytest.mark.parametrize("level", ["high", pytest.param("fast", marks=pytest.mark.slow)])
-def test_real_batch_equals_alone(run_model, exported, level):
-    arguments = [
-        exported("gpt2"),
-        *REAL_PROMPTS,
-        "--temperature",
-        0,
-        *SIXTEEN,
-        "--precision",
-        level,
-    ]
-    assert tokens(run_model, *arguments) == tokens(run_model, *arguments, "--batch-size", 1)
+@pytest.mark.parametrize(
+    ("name", "level"),
+    [
+        ("gpt2", "high"),
+        pytest.param("gpt2", "fast", marks=pytest.mark.slow),
+        pytest.param("SmolLM2-135M-Instruct", "high", marks=pytest.mark.slow),
+        pytest.param("SmolLM2-135M-Instruct", "fast", marks=pytest.mark.slow),
+    ],
+)
+def test_real_batch_equals_alone(run_model, exported, name, level):
+    """A hot draw turns the smallest difference in the logits into another token."""
+    prompts = [*REAL_PROMPTS, " ".join(REAL_PROMPTS * 3), " ".join(REAL_PROMPTS * 7), "A", "So"]
+    arguments = [exported(name), *prompts, *SIXTEEN, "--precision", level]
+    arguments += ["--temperature", 3, "--seed", 1]
+    alone = tokens(run_model, *arguments, "--batch-size", 1)
+    assert tokens(run_model, *arguments) == alone
+    assert tokens(run_model, *arguments, "--cache-tokens", 256, "--threads", 1) == alone
