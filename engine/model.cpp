@@ -12,7 +12,9 @@ std::unique_ptr<Backend> make_backend(const ModelOptions& options) {
   if (options.backend.threads < 0) {
     fail("expected 1 thread or more, or 0 for all, found {}", options.backend.threads);
   }
-  if (options.device == Device::cpu) return make_cpu_backend(options.backend);
+  if (options.device == Device::cpu) {
+    return make_cpu_backend(options.backend, DiskCache::from_environment());
+  }
   void* entry = in_context([] { return "the CUDA backend cannot be loaded"; },
                            [] { return load_module_symbol("libingot_cuda.so", kBackendEntry); });
   return std::unique_ptr<Backend>(reinterpret_cast<BackendEntry*>(entry)(options.backend));

@@ -19,7 +19,7 @@ template <class Proto>
 const Proto& parse(const MappedFile& file, Message message, google::protobuf::Arena& arena) {
   if (file.bytes().empty()) fail("the file is empty");
   refuse_lfs_pointer(file);
-  const std::string bytes = without_raw_data(file.text(), message);
+  const std::string bytes = without_raw_data(file, message);
   auto* proto = google::protobuf::Arena::Create<Proto>(&arena);
   if (bytes.size() > INT32_MAX || !proto->ParseFromString(bytes)) {
     fail("not an ONNX file, or a damaged one: invalid protobuf");

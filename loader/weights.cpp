@@ -29,7 +29,10 @@ Tensor place(Tensor tensor, const std::shared_ptr<const MappedFile>& file, FileR
   tensor.data = const_cast<std::byte*>(bytes.data() + range.offset);
   tensor.owner = file;
   tensor.mapped = true;
-  return range.size < kSmallestMappedBytes ? tensor.clone() : tensor;
+  if (range.size >= kSmallestMappedBytes) return tensor;
+  Tensor copy = Tensor::zeros(tensor.type, tensor.shape);
+  file->read(tensor.bytes(), copy.data);
+  return copy;
 }
 
 uint64_t number_in(const std::map<std::string, std::string>& entries, const std::string& key,

@@ -53,7 +53,7 @@ void append_field(std::string& out, uint64_t tag, std::string_view payload) {
 
 class Walker {
  public:
-  explicit Walker(std::string_view file) : file_(file) {}
+  explicit Walker(const MappedFile& file) : mapping_(file), file_(file.text()) {}
 
   std::string rewrite(std::string_view rest, Message message, int depth) {
     if (message == Message::graph && ++depth > kMaxNesting) {
@@ -77,6 +77,7 @@ class Walker {
       if (delimited && message == Message::tensor && tag >> 3 == kRawDataField) {
         const FileRange range{offset_of(payload), payload.size()};
         append_field(out, tag, {reinterpret_cast<const char*>(&range), sizeof range});
+        release_before(range.offset + range.size);
       } else if (!delimited || field == kFields.end()) {
         out.append(start.substr(0, start.size() - rest.size()));
       } else if (field->child) {
@@ -88,6 +89,14 @@ class Walker {
 
  private:
   uint64_t offset_of(std::string_view part) const { return part.data() - file_.data(); }
+
+  // Each page that is touched brings its neighbours in, and those hold weights.
+  void release_before(uint64_t offset) {
+    constexpr uint64_t kStep = 8 << 20;
+    if (offset - released_ < kStep) return;
+    mapping_.release(mapping_.bytes().subspan(released_, offset - released_));
+    released_ = offset;
+  }
 
   [[noreturn]] void fail_at(std::string_view rest) const {
     fail("not an ONNX file, or a damaged one: invalid protobuf at byte {}", offset_of(rest));
@@ -131,14 +140,16 @@ class Walker {
     }
   }
 
+  const MappedFile& mapping_;
   std::string_view file_;
+  uint64_t released_ = 0;
   size_t nodes_ = 0, fields_ = 0;
 };
 
 }  // namespace
 
-std::string without_raw_data(std::string_view file, Message message) {
-  return Walker(file).rewrite(file, message, 0);
+std::string without_raw_data(const MappedFile& file, Message message) {
+  return Walker(file).rewrite(file.text(), message, 0);
 }
 
 }  // namespace ingot

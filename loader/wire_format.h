@@ -3,7 +3,8 @@
 
 #include <cstdint>
 #include <string>
-#include <string_view>
+
+#include "runtime/os/mapped_file.h"
 
 namespace ingot {
 
@@ -15,6 +16,6 @@ struct FileRange {
 
 // Returns the same message, but with the bytes of a FileRange as each tensor's `raw_data`, and
 // without documentation. Fails on broken framing, and beyond the limits of size and nesting.
-std::string without_raw_data(std::string_view file, Message message);
+std::string without_raw_data(const MappedFile& file, Message message);
 
 }  // namespace ingot

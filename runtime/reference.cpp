@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "runtime/error.h"
-#include "runtime/os/mapped_file.h"
+#include "runtime/tensor_file.h"
 
 namespace ingot {
 namespace {
@@ -53,7 +53,7 @@ Tensor evaluate_static(Value value) {
 
 void release_sources(Value value) {
   for (const Value node : ancestors({value})) {
-    if (node->constant.mapped) MappedFile::release(node->constant.bytes());
+    if (const MappedFile* file = file_of(node->constant)) file->release(node->constant.bytes());
   }
 }
 

@@ -22,6 +22,10 @@ class Balance {
   Rotation of_activations() const;
   Rotation of_weights() const;
   float product_of_means() const;
+  // All that the statistics decide.
+  std::vector<std::span<float>> contents() {
+    return {activations_.means, activations_.factors, weights_.means, weights_.factors};
+  }
 
  private:
   struct Side {

@@ -6,20 +6,28 @@
 #include "ops/cpu/instruction_set.h"
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/placement.h"
+#include "ops/cpu/probe_key.h"
+#include "ops/cpu/row_chain.h"
+#include "ops/cpu/saved_weights.h"
 #include "ops/cpu/static_values.h"
 #include "ops/cpu/weight_store.h"
 #include "ops/cpu/workspace.h"
+#include "ops/matmul.h"
 #include "ops/transformer_layers.h"
 #include "runtime/error.h"
 #include "runtime/os/cores.h"
+#include "runtime/os/process.h"
+#include "runtime/reference.h"
 
 namespace ingot::cpu {
 namespace {
 
 // What a model's programs share.
 struct Shared {
-  explicit Shared(int count) : threads(count), weights(count) {}
+  Shared(int count, std::optional<DiskCache> given)
+      : threads(count), cache(std::move(given)), weights(count) {}
   int threads;
+  std::optional<DiskCache> cache;
   WeightStore weights;
   StaticValues statics;
 };
@@ -41,6 +49,7 @@ class CpuProgram final : public Program {
   std::vector<Choice> choices;                         // by node id
   std::vector<std::shared_ptr<const Tensor>> statics;  // by node id
   std::vector<const Kernel*> kernels;
+  std::vector<std::unique_ptr<Kernel>> chains;  // some of `kernels`
 
  private:
   void hold(Value value, bool aligned) {
@@ -48,6 +57,8 @@ class CpuProgram final : public Program {
       statics[value->id] = shared->statics.get(value, aligned);
     }
   }
+  void add_nodes(std::span<const Precision> levels, const Probe& probe);
+  void add_probed_nodes(std::span<const Precision> levels, const Batch& batch);
   void add_node(const Request& request);
 };
 
@@ -97,6 +108,14 @@ class CpuRunner final : public Runner {
   size_t caught_up_ = 0;
 };
 
+// Runs the probe's batch beside a program that is being compiled.
+struct ProbeRun {
+  explicit ProbeRun(const CpuProgram& program)
+      : workspace(program.shared->threads), runner(program, workspace) {}
+  CpuWorkspace workspace;
+  CpuRunner runner;
+};
+
 CpuProgram::CpuProgram(const Graph& given, Precision precision, const Batch* probe,
                        std::shared_ptr<Shared> model)
     : graph(given),
@@ -104,17 +123,59 @@ CpuProgram::CpuProgram(const Graph& given, Precision precision, const Batch* pro
       placement(given),
       choices(given.nodes().size()),
       statics(given.nodes().size()) {
-  CpuWorkspace workspace(shared->threads);
-  CpuRunner runner(*this, workspace);
-  const Probe run_probe = [&] { return runner.catch_up(*probe); };
-  const std::vector<bool> narrowable = find_narrowable(graph);
-  for (const Value node : graph.nodes()) {
-    if (!is_computed(node)) continue;
-    Precision level = narrowable[node->id] ? precision : Precision::exact;
-    if (level == Precision::fast && !probe) level = Precision::high;
-    add_node({node, level, shared->weights, run_probe});
+  if (precision == Precision::fast && !probe) precision = Precision::high;
+  std::vector<Precision> levels;
+  for (const bool narrowable : find_narrowable(graph)) {
+    levels.push_back(narrowable ? precision : Precision::exact);
+  }
+  if (precision == Precision::fast) {
+    add_probed_nodes(levels, *probe);
+  } else {
+    add_nodes(levels, {});
   }
   for (const Value output : graph.outputs) hold(output, false);
+  chains = chain_rows(choices, kernels);
+}
+
+void CpuProgram::add_nodes(std::span<const Precision> levels, const Probe& probe) {
+  for (const Value node : graph.nodes()) {
+    if (is_computed(node)) add_node({node, levels[node->id], shared->weights, probe});
+  }
+}
+
+void CpuProgram::add_probed_nodes(std::span<const Precision> levels, const Batch& batch) {
+  constexpr int64_t kFewestWeightsSaved = 1 << 20;  // fewer are probed in a few milliseconds
+  Value last = nullptr;
+  int64_t weights = 0;
+  for (const Value node : graph.nodes()) {
+    if (levels[node->id] != Precision::fast || !is_linear_layer(node)) continue;
+    last = node;
+    weights += node->inputs[1]->count().constant_term();
+  }
+  // Layers that another program's probe chose would sway this one, and the key cannot know them.
+  std::optional<SavedWeights> saved;
+  if (shared->cache && weights >= kFewestWeightsSaved && !shared->weights.holds_probed_layers()) {
+    const auto key = [&] { return probe_key(graph, last, levels, batch, shared->threads); };
+    saved.emplace(*shared->cache, key, shared->threads);
+  }
+
+  std::optional<ProbeRun> run;
+  const auto after_choice = [&](Value layer) {
+    run->workspace.cache = {};  // each layer's keys and values are read just once
+    if (layer != last) return;
+    // The last layer is often the largest, so the probe's memory would add to the peak.
+    run.reset();
+    release_free_heap();
+  };
+  const std::unique_ptr<WeightStore, void (*)(WeightStore*)> until_compiled(
+      &shared->weights, [](WeightStore* store) { store->probing = {}; });
+  shared->weights.probing = {saved ? &*saved : nullptr, after_choice};
+  add_nodes(levels, [&] {
+    if (!run) run.emplace(*this);
+    return run->runner.catch_up(batch);
+  });
+  if (saved) saved->save();
+  release_free_heap();
 }
 
 void CpuProgram::add_node(const Request& request) {
@@ -122,6 +183,7 @@ void CpuProgram::add_node(const Request& request) {
   Choice& choice = choices[node->id] = choose_kernels(request);
   for (size_t i = 0; i < node->inputs.size(); ++i) {
     if (i != 1 || !choice.packs_weights) hold(node->inputs[i], !choice.reads_unaligned);
+    if (node->inputs[i]->is_static) release_sources(node->inputs[i]);
   }
   for (const auto& kernel : choice.kernels) kernels.push_back(kernel.get());
 }
@@ -132,8 +194,8 @@ std::unique_ptr<Runner> CpuProgram::start(Workspace& workspace) const {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(Precision precision, int threads)
-      : precision_(precision), shared_(std::make_shared<Shared>(threads)) {}
+  CpuBackend(Precision precision, int threads, std::optional<DiskCache> cache)
+      : precision_(precision), shared_(std::make_shared<Shared>(threads, std::move(cache))) {}
 
   std::unique_ptr<Program> compile(const Graph& graph, const Batch* probe) override {
     return std::make_unique<CpuProgram>(graph, precision_, probe, shared_);
@@ -152,14 +214,15 @@ class CpuBackend final : public Backend {
 
 namespace ingot {
 
-std::unique_ptr<Backend> make_cpu_backend(const BackendOptions& options) {
+std::unique_ptr<Backend> make_cpu_backend(const BackendOptions& options,
+                                          std::optional<DiskCache> cache) {
   constexpr int kMaxThreads = 1024;
   if (options.threads < 0 || options.threads > kMaxThreads) {
     fail("expected 0 to {} threads, found {}", kMaxThreads, options.threads);
   }
   cpu::instruction_set();  // refuses a bad INGOT_MAX_ISA now
-  return std::make_unique<cpu::CpuBackend>(options.precision,
-                                           options.threads ? options.threads : usable_cores());
+  return std::make_unique<cpu::CpuBackend>(
+      options.precision, options.threads ? options.threads : usable_cores(), std::move(cache));
 }
 
 }  // namespace ingot

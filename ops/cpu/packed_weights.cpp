@@ -14,30 +14,47 @@ Panels::Panels(int64_t matrix_columns, bool is_gated)
       results_each(gated ? columns / 2 : columns),
       count(divide_up(width, results_each)) {}
 
-PackedWeights::PackedWeights(const WeightMatrix& matrix, bool gated, Encoding encoding,
-                             PagePool& pool, int threads)
+PackedWeights::PackedWeights(int64_t matrix_depth, const Panels& layout, Encoding encoding,
+                             PagePool& pool)
     : arithmetic(encoding.arithmetic),
       balance(std::move(encoding.balance)),
-      panels(matrix.columns(), gated),
-      depth(matrix.depth()),
+      panels(layout),
+      depth(matrix_depth),
       words(words_for(arithmetic, arithmetic == Arithmetic::i8 ? Rotation::padded(depth) : depth)),
       scales(panels.count * panels.columns, 1),
       biases(scales.size(), balance.product_of_means()),
       offsets(scales.size()),
       memory_(pool.take(scales.size() * words * sizeof(Word))),
-      data_(reinterpret_cast<Word*>(memory_.get())) {
-  // In rounds, so that little of a large matrix's file is in memory at once.
-  const int64_t rounds =
-      std::min(panels.count, divide_up(matrix.columns() * depth, WeightMatrix::kResidentNumbers));
-  for (int64_t round = 0; round < rounds; ++round) {
-    const Interval all = share_of(panels.count, round, rounds);
-    const int64_t parts = std::min<int64_t>(all.size(), threads);
-    parallel_for(threads, parts, [&](int64_t part) {
-      AlignedFloats columns(panels.results_each * column_stride());
-      const Interval own = share_of(all.size(), part, parts);
-      for (int64_t i = own.begin; i < own.end; ++i) pack_panel(matrix, all.begin + i, columns);
+      data_(reinterpret_cast<Word*>(memory_.get())) {}
+
+PackedWeights::PackedWeights(const WeightMatrix& matrix, bool gated, Encoding encoding,
+                             PagePool& pool, int threads)
+    : PackedWeights(matrix.depth(), Panels(matrix.columns(), gated), std::move(encoding), pool) {
+  const int64_t parts = std::min<int64_t>(panels.count, threads);
+  parallel_for(threads, parts,
+               [&](int64_t part) { pack_panels(matrix, share_of(panels.count, part, parts)); });
+  matrix.release();
+}
+
+std::vector<std::span<float>> PackedWeights::contents() {
+  std::vector<std::span<float>> parts = balance.contents();
+  parts.insert(parts.end(), {scales, biases, offsets, {data_, scales.size() * words}});
+  return parts;
+}
+
+void PackedWeights::pack_panels(const WeightMatrix& matrix, Interval indices) {
+  constexpr int64_t kWindowColumns = 512;
+  const int64_t step = divide_up(kWindowColumns, panels.columns);
+  AlignedFloats columns(panels.results_each * column_stride());
+  for (int64_t first = indices.begin; first < indices.end; first += step) {
+    const int64_t end = std::min(first + step, indices.end);
+    const int64_t width = panels.results(end - 1).end - panels.results(first).begin;
+    std::vector<Interval> runs;
+    panels.for_each_run(first, [&](Interval run, int64_t /*place*/) {
+      runs.push_back({run.begin, run.begin + width});
     });
-    matrix.release();
+    const WeightMatrix window = matrix.window(runs);
+    for (int64_t index = first; index < end; ++index) pack_panel(window, index, columns);
   }
 }
 

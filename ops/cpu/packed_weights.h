@@ -39,6 +39,11 @@ class PackedWeights {
  public:
   PackedWeights(const WeightMatrix& matrix, bool gated, Encoding encoding, PagePool& pool,
                 int threads);
+  // Has only room, until `contents` are filled in.
+  PackedWeights(int64_t matrix_depth, const Panels& layout, Encoding encoding, PagePool& pool);
+
+  // All that packing works out.
+  std::vector<std::span<float>> contents();
 
   // [words][panels.columns]
   const Word* panel(int64_t index) const { return data_ + index * words * panels.columns; }
@@ -53,6 +58,7 @@ class PackedWeights {
 
  private:
   void encode_columns(float* columns, int64_t count, int64_t place);
+  void pack_panels(const WeightMatrix& matrix, Interval indices);
   void pack_panel(const WeightMatrix& matrix, int64_t index, AlignedFloats& columns);
   int64_t column_stride() const { return Rotation::padded(depth) + kLineWords; }
 

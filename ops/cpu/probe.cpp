@@ -34,9 +34,9 @@ Tensor sample_columns(const WeightMatrix& matrix) {
   const Tensor sample = Tensor::zeros(DType::f32, {runs * length, matrix.depth()});
   for (int64_t run = 0; run < runs; ++run) {
     const int64_t first = share_of(matrix.columns(), run, runs).begin;
-    matrix.read_columns({first, first + length}, sample.as<float>() + run * length * matrix.depth(),
-                        matrix.depth());
-    if (matrix.columns() * matrix.depth() > WeightMatrix::kResidentNumbers) matrix.release();
+    const Interval own[] = {{first, first + length}};
+    matrix.window(own).read_columns(own[0], sample.as<float>() + run * length * matrix.depth(),
+                                    matrix.depth());
   }
   return sample;
 }

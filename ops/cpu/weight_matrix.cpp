@@ -7,8 +7,14 @@
 #include "ops/cpu/simd/routines.h"
 #include "ops/movement.h"
 #include "runtime/reference.h"
+#include "runtime/tensor_file.h"
 
 namespace ingot::cpu {
+namespace {
+
+constexpr int64_t kSize = sizeof(float);
+
+}  // namespace
 
 WeightMatrix::WeightMatrix(Value value) : value_(value), depth_(value->shape[0].constant_term()) {
   const auto* concat = value->as<Concat>();
@@ -18,16 +24,18 @@ WeightMatrix::WeightMatrix(Value value) : value_(value), depth_(value->shape[0].
 }
 
 WeightMatrix WeightMatrix::of_columns(const Tensor& columns) {
-  WeightMatrix matrix(columns.shape[1]);
+  WeightMatrix matrix(columns.shape[1], columns.shape[0]);
   matrix.pieces_.push_back({{0, columns.shape[0]}, columns, 0, 1, columns.shape[1]});
   return matrix;
 }
 
 void WeightMatrix::add_piece(Value value) {
-  const int64_t first = pieces_.empty() ? 0 : columns();
   const int64_t width = value->shape[1].constant_term();
-  Piece piece{
-      .columns = {first, first + width}, .offset = 0, .row_stride = width, .column_stride = 1};
+  Piece piece{.columns = {columns_, columns_ + width},
+              .offset = 0,
+              .row_stride = width,
+              .column_stride = 1};
+  columns_ += width;
   if (const auto* op = value->as<ViewOp>()) {
     const auto row_stride = stride_of(op->view.axes[0]);
     const auto column_stride = stride_of(op->view.axes[1]);
@@ -42,15 +50,47 @@ void WeightMatrix::add_piece(Value value) {
   pieces_.push_back(std::move(piece));
 }
 
+WeightMatrix::Piece WeightMatrix::Piece::narrowed_to(Interval wanted) const {
+  const Interval own{std::max(wanted.begin, columns.begin), std::min(wanted.end, columns.end)};
+  return {own, source, offset + (own.begin - columns.begin) * column_stride, row_stride,
+          column_stride};
+}
+
+WeightMatrix::Piece WeightMatrix::Piece::copied(int64_t depth) const {
+  const bool by_rows = column_stride == 1;
+  const int64_t lines = by_rows ? depth : columns.size();
+  const int64_t length = by_rows ? columns.size() : depth;
+  const int64_t step = by_rows ? row_stride : column_stride;
+  const Tensor copy = Tensor::zeros(DType::f32, {lines, length});
+  const int64_t lines_each = step == length ? lines : 1;
+  for (int64_t line = 0; line < lines; line += lines_each) {
+    file_of(source)->read(
+        source.bytes().subspan((offset + line * step) * kSize, lines_each * length * kSize),
+        copy.as<float>() + line * length);
+  }
+  return {columns, copy, 0, by_rows ? length : 1, by_rows ? 1 : length};
+}
+
+WeightMatrix WeightMatrix::window(std::span<const Interval> runs) const {
+  constexpr int64_t kMostResidentNumbers = 4 << 20;
+  WeightMatrix matrix(depth_, columns_);
+  for (const Interval run : runs) {
+    for (const Piece& whole : pieces_) {
+      const Piece piece = whole.narrowed_to(run);
+      if (piece.columns.size() <= 0) continue;
+      const bool large = piece.source.mapped && piece.source.count() > kMostResidentNumbers;
+      matrix.pieces_.push_back(large ? piece.copied(depth_) : piece);
+    }
+  }
+  return matrix;
+}
+
 void WeightMatrix::read_columns(Interval columns, float* to, int64_t stride) const {
-  constexpr int64_t kSize = sizeof(float);
-  for (const Piece& piece : pieces_) {
-    const Interval own{std::max(columns.begin, piece.columns.begin),
-                       std::min(columns.end, piece.columns.end)};
+  for (const Piece& whole : pieces_) {
+    const Piece piece = whole.narrowed_to(columns);
+    const Interval own = piece.columns;
     if (own.size() <= 0) continue;
-    const std::byte* from =
-        piece.source.data +
-        (piece.offset + (own.begin - piece.columns.begin) * piece.column_stride) * kSize;
+    const std::byte* from = piece.source.data + piece.offset * kSize;
     float* first = to + (own.begin - columns.begin) * stride;
     if (piece.column_stride == 1) {
       routines().transpose(from, depth_, own.size(), piece.row_stride, first, stride);

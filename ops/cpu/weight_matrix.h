@@ -10,15 +10,15 @@ namespace ingot::cpu {
 
 class WeightMatrix {
  public:
-  // About how much of a matrix to read before `release`.
-  static constexpr int64_t kResidentNumbers = 4 << 20;
-
   explicit WeightMatrix(Value value);
   // The transpose of a tensor.
   static WeightMatrix of_columns(const Tensor& columns);
 
   int64_t depth() const { return depth_; }
-  int64_t columns() const { return pieces_.back().columns.end; }
+  int64_t columns() const { return columns_; }
+  // The same matrix, of which only the given columns may be read. It copies those that lie in a
+  // large mapped constant, since touching them in place would make most of that resident.
+  WeightMatrix window(std::span<const Interval> runs) const;
   // Writes the columns as rows, `stride` apart.
   void read_columns(Interval columns, float* to, int64_t stride) const;
   // Gives back the mapped pages that were read.
@@ -29,12 +29,15 @@ class WeightMatrix {
     Interval columns;
     Tensor source;
     int64_t offset, row_stride, column_stride;  // one of the strides is 1
+
+    Piece narrowed_to(Interval wanted) const;
+    Piece copied(int64_t depth) const;
   };
-  explicit WeightMatrix(int64_t depth) : depth_(depth) {}
+  WeightMatrix(int64_t depth, int64_t columns) : depth_(depth), columns_(columns) {}
   void add_piece(Value value);
 
   Value value_ = nullptr;
-  int64_t depth_;
+  int64_t depth_, columns_ = 0;
   std::vector<Piece> pieces_;
 };
 

@@ -1,25 +1,46 @@
-// Looks up packed weights by fingerprint, and packs those that are missing.
+// Looks up packed weights by fingerprint, and loads or packs those that are missing.
 #include "ops/cpu/weight_store.h"
 
+#include <algorithm>
+
+#include "ops/cpu/saved_weights.h"
 #include "ops/matmul.h"
 
 namespace ingot::cpu {
 
 std::shared_ptr<const PackedWeights> WeightStore::get(Value layer, Precision precision,
                                                       const Probe& probe) {
-  const Value weights = layer->inputs[1];
-  const bool gated = layer->as<MatMul>()->gated;
-  const std::tuple key(weights->fingerprint, gated, precision);
+  const std::tuple key(layer->inputs[1]->fingerprint, layer->as<MatMul>()->gated, precision);
   if (auto found = packed_[key].lock()) return found;
   std::erase_if(packed_, [](const auto& entry) { return entry.second.expired(); });
 
-  const WeightMatrix matrix(weights);
-  Encoding encoding{precision == Precision::exact ? Arithmetic::f32 : Arithmetic::i16};
-  if (precision == Precision::fast) encoding = choose_encoding(layer, matrix, probe(), threads_);
-  auto packed =
-      std::make_shared<const PackedWeights>(matrix, gated, std::move(encoding), pool_, threads_);
+  // Without a probe, packing takes no longer than hashing the weights and reading them back.
+  SavedWeights* saved = precision == Precision::fast ? probing.saved : nullptr;
+  std::shared_ptr<PackedWeights> packed = saved ? saved->load(layer, pool_) : nullptr;
+  if (!packed) {
+    packed = pack(layer, precision, probe);
+    if (saved) saved->add(layer, packed);
+  }
   packed_[key] = packed;
   return packed;
+}
+
+std::shared_ptr<PackedWeights> WeightStore::pack(Value layer, Precision precision,
+                                                 const Probe& probe) {
+  const WeightMatrix matrix(layer->inputs[1]);
+  Encoding encoding{precision == Precision::exact ? Arithmetic::f32 : Arithmetic::i16};
+  if (precision == Precision::fast) {
+    encoding = choose_encoding(layer, matrix, probe(), threads_);
+    if (probing.after_choice) probing.after_choice(layer);
+  }
+  return std::make_shared<PackedWeights>(matrix, layer->as<MatMul>()->gated, std::move(encoding),
+                                         pool_, threads_);
+}
+
+bool WeightStore::holds_probed_layers() const {
+  return std::ranges::any_of(packed_, [](const auto& entry) {
+    return std::get<Precision>(entry.first) == Precision::fast && !entry.second.expired();
+  });
 }
 
 }  // namespace ingot::cpu

@@ -9,14 +9,25 @@
 
 namespace ingot::cpu {
 
+class SavedWeights;
+
 class WeightStore {
  public:
   explicit WeightStore(int threads) : threads_(threads) {}
 
   // Packs a linear layer's weights, the first time that they are asked for. `fast` needs a probe.
   std::shared_ptr<const PackedWeights> get(Value layer, Precision precision, const Probe& probe);
+  bool holds_probed_layers() const;
+
+  // Set while a program with a probe is being compiled.
+  struct Probing {
+    SavedWeights* saved = nullptr;
+    std::function<void(Value layer)> after_choice;  // the probe's frame is no longer in use
+  } probing;
 
  private:
+  std::shared_ptr<PackedWeights> pack(Value layer, Precision precision, const Probe& probe);
+
   int threads_;
   PagePool pool_;  // in the order of use, so that fetching past one matrix starts on the next
   std::map<std::tuple<uint64_t, bool, Precision>, std::weak_ptr<const PackedWeights>> packed_;

@@ -6,21 +6,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
-#include <cstdint>
 #include <system_error>
+#include <utility>
 
 #include "runtime/error.h"
+#include "runtime/os/descriptor.h"
 
 namespace ingot {
 namespace {
-
-struct Descriptor {
-  int number;
-  ~Descriptor() {
-    if (number >= 0) close(number);
-  }
-};
 
 [[noreturn]] void fail_to_read(const std::filesystem::path& path) {
   fail("{}: {}", path.string(), std::generic_category().message(errno));
@@ -28,27 +23,50 @@ struct Descriptor {
 
 }  // namespace
 
-MappedFile::MappedFile(const std::filesystem::path& path) {
+MappedFile::MappedFile(const std::filesystem::path& path, size_t smallest_kept_open) : path_(path) {
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-  const Descriptor file{open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status{};
   if (file.number < 0 || fstat(file.number, &status) != 0) fail_to_read(path);
   if (!S_ISREG(status.st_mode)) fail("{}: not a regular file", path.string());
+  private_ = (status.st_uid == geteuid() || status.st_uid == 0) &&
+             (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
   if (status.st_size == 0) return;
   const auto size = static_cast<size_t>(status.st_size);
   void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number, 0);
   if (start == MAP_FAILED) fail_to_read(path);
   bytes_ = {static_cast<const std::byte*>(start), size};
+  if (size >= smallest_kept_open) descriptor_ = std::exchange(file.number, -1);
 }
 
 MappedFile::~MappedFile() {
+  const Descriptor file(descriptor_);
   if (!bytes_.empty()) munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
 }
 
-void MappedFile::release(std::span<const std::byte> part) {
-  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  const size_t lead = reinterpret_cast<uintptr_t>(part.data()) % page;
-  madvise(const_cast<std::byte*>(part.data()) - lead, part.size() + lead, MADV_DONTNEED);
+void MappedFile::read(std::span<const std::byte> part, void* to) const {
+  auto* next = static_cast<std::byte*>(to);
+  if (descriptor_ < 0) {
+    std::ranges::copy(part, next);
+    return;
+  }
+  while (!part.empty()) {
+    const ssize_t count = pread(descriptor_, next, part.size(), part.data() - bytes_.data());
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_to_read(path_);
+    if (count == 0) fail("{}: the file was cut short while in use", path_.string());
+    part = part.subspan(count);
+    next += count;
+  }
+}
+
+void MappedFile::release(std::span<const std::byte> part) const {
+  // Touching one byte may bring in a whole huge page.
+  constexpr size_t kReach = size_t{2} << 20;
+  const size_t offset = part.data() - bytes_.data();
+  const size_t begin = offset / kReach * kReach;
+  const size_t end = std::min((offset + part.size() + kReach - 1) / kReach * kReach, bytes_.size());
+  madvise(const_cast<std::byte*>(bytes_.data()) + begin, end - begin, MADV_DONTNEED);
 }
 
 }  // namespace ingot

@@ -10,8 +10,12 @@ namespace ingot {
 
 class MappedFile {
  public:
+  // A model may have thousands of small files, and a process may not keep that many open.
+  static constexpr size_t kSmallestKeptOpen = size_t{16} << 20;
+
   // Fails, naming the path, unless it is a readable regular file.
-  explicit MappedFile(const std::filesystem::path& path);
+  explicit MappedFile(const std::filesystem::path& path,
+                      size_t smallest_kept_open = kSmallestKeptOpen);
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();
@@ -21,11 +25,20 @@ class MappedFile {
     return {reinterpret_cast<const char*>(bytes_.data()), bytes_.size()};
   }
 
-  // Gives the pages under `part` back to the system. They are read again if touched.
-  static void release(std::span<const std::byte> part);
+  // Whether nobody can have written it but this user and the administrator.
+  bool is_private() const { return private_; }
+
+  // Copies a part of `bytes()`. From a file that is kept open, that makes none of it resident, and
+  // fails if the file has since been cut short.
+  void read(std::span<const std::byte> part, void* to) const;
+  // Gives the pages under and around `part` back to the system. They are read again if touched.
+  void release(std::span<const std::byte> part) const;
 
  private:
+  std::filesystem::path path_;
   std::span<const std::byte> bytes_;
+  int descriptor_ = -1;
+  bool private_ = false;
 };
 
 }  // namespace ingot
