@@ -24,6 +24,12 @@ FEATURES = "feature-extraction"
 TRANSFORMERS_4: Recipes = {
     "bert": partial(traced.plain, architecture=arch.BERT, task="fill-mask"),
     "bert-opset11": traced.sentence_encoder,
+    "bert-reranker": partial(
+        traced.plain, architecture=arch.BERT_RERANKER, task="text-classification"
+    ),
+    "bert-entities": partial(
+        traced.plain, architecture=arch.BERT_ENTITIES, task="token-classification"
+    ),
     "gpt2": partial(traced.with_past, architecture=arch.GPT2),
     "llama": partial(traced.with_past, architecture=arch.LLAMA),
     "gpt2-no-past": partial(traced.plain, architecture=arch.GPT2, task="text-generation"),

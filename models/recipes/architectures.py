@@ -62,6 +62,14 @@ _OFFSET_POSITIONS = _LAYERS | _TEXT | {"max_position_embeddings": POSITIONS + 2}
 
 BERT = Architecture("BertForMaskedLM", _LAYERS | _TEXT, vocabularies.word_piece)
 BERT_FEATURES = Architecture("BertModel", _LAYERS | _TEXT, vocabularies.word_piece)
+BERT_RERANKER = Architecture(
+    "BertForSequenceClassification", _LAYERS | _TEXT | {"num_labels": 1}, vocabularies.word_piece
+)
+BERT_ENTITIES = Architecture(
+    "BertForTokenClassification",
+    _LAYERS | _TEXT | {"id2label": dict(enumerate(["O", "B-PER", "I-PER", "B-LOC", "I-LOC"]))},
+    vocabularies.word_piece,
+)
 DISTILBERT = Architecture(
     "DistilBertForSequenceClassification",
     _TEXT

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 
+from .libraries import Jobs
 from .oracles import TINY, OnnxRuntime, assert_outputs_close
 
 
@@ -57,6 +58,11 @@ class Graphs:
 @pytest.fixture
 def graphs(run_model, tmp_path):
     return Graphs(run_model, tmp_path)
+
+
+@pytest.fixture
+def jobs(run_model, tmp_path):
+    return Jobs(run_model, tmp_path)
 
 
 @pytest.fixture
