@@ -31,6 +31,7 @@ struct Demand {
   int64_t tiles = 0;
   size_t scratch_bytes = 0;  // for each thread; no larger for smaller work, which must not allocate
   size_t handover_bytes = 0;
+  bool streams = false;  // see Kernel::stream_from
 };
 
 struct Tile {
@@ -51,6 +52,11 @@ class Kernel {
   // Called on one thread, before any tile of the run.
   virtual Demand plan(const Frame& frame, size_t sequence) const = 0;
   virtual void run(const Frame& frame, const Tile& tile) const = 0;
+  // Constant memory that a tile and those after it read in order, if reading it is what takes their
+  // time. A thread that waits for an earlier kernel fetches it meanwhile.
+  virtual std::span<const std::byte> stream_from(const Frame& /*frame*/, int64_t /*tile*/) const {
+    return {};
+  }
 
   const Value node;
 

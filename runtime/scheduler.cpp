@@ -39,17 +39,23 @@ void Scheduler::plan(std::span<const Kernel* const> kernels, const Frame& frame)
               .tiles_before = most.tiles,
               .first_ticket = tickets,
               .first_end = sequence_ends_.size(),
-              .sequences = kernel->joins_sequences() ? 1 : frame.sequences.size()};
+              .sequences = kernel->joins_sequences() ? 1 : frame.sequences.size(),
+              .next_stream = SIZE_MAX};
     for (size_t sequence = 0; sequence < step.sequences; ++sequence) {
       const Demand demand = at_node(*kernel, [&] { return kernel->plan(frame, sequence); });
       step.tiles += demand.tiles;
+      if (demand.streams) step.next_stream = steps_.size();
       sequence_ends_.push_back(step.tiles);
       most.scratch_bytes = std::max(most.scratch_bytes, demand.scratch_bytes);
       most.handover_bytes = std::max(most.handover_bytes, demand.handover_bytes);
     }
+    if (step.tiles == 0) continue;
     most.tiles += step.tiles;
     tickets += divide_up(step.tiles, threads());
     steps_.push_back(step);
+  }
+  for (size_t next = steps_.size(), i = next; i-- > 0;) {
+    next = steps_[i].next_stream = std::min(next, steps_[i].next_stream);
   }
   scratch_stride_ = round_up(most.scratch_bytes, kScratchAlignment);
   scratch_.reserve(scratch_stride_ * threads());
@@ -78,12 +84,31 @@ int64_t Scheduler::run_share(const Frame& frame, const Step& step, int owner, in
   }
 }
 
+// Fetches a little of a step's stream into the level 2 cache. Returns false if there is no more.
+bool Scheduler::look_ahead(const Frame& frame, size_t step, int thread, Lookahead& ahead) const {
+  constexpr size_t kLine = 64;
+  constexpr size_t kAtOnce = 16 * kLine;
+  constexpr size_t kMost = 256 << 10;
+  if (step == steps_.size()) return false;
+  if (std::exchange(ahead.step, step) != step) {
+    const Interval share = share_of(steps_[step].tiles, thread, threads());
+    ahead.left = {};
+    if (share.size() > 0) ahead.left = steps_[step].kernel->stream_from(frame, share.begin);
+    ahead.left = ahead.left.first(std::min(ahead.left.size(), kMost));
+  }
+  const size_t bytes = std::min(ahead.left.size(), kAtOnce);
+  for (size_t at = 0; at < bytes; at += kLine) __builtin_prefetch(&ahead.left[at], 0, 2);
+  ahead.left = ahead.left.subspan(bytes);
+  return bytes > 0;
+}
+
 void Scheduler::work(const Frame& frame, int thread) {
   std::atomic<int64_t>& finished = finished_tiles_.value;
+  Lookahead ahead;
   for (Step& step : steps_) {
     for (Backoff backoff; finished.load(std::memory_order_acquire) < step.tiles_before;) {
       if (failed_.load(std::memory_order_relaxed)) return;
-      backoff.wait();
+      if (!look_ahead(frame, step.next_stream, thread, ahead)) backoff.wait();
     }
     const int64_t goal = step.tiles_before + step.tiles;
     for (int turn = 0; turn < threads(); ++turn) {

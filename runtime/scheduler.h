@@ -34,6 +34,7 @@ class Scheduler {
     int64_t first_ticket;  // where each thread's cursor starts on this step
     size_t first_end;      // in sequence_ends_
     size_t sequences;
+    size_t next_stream;  // the first step from here on that streams, or the count of steps
     Clock::time_point finished;
   };
   struct alignas(128) Counter {
@@ -41,6 +42,13 @@ class Scheduler {
   };
 
   void plan(std::span<const Kernel* const> kernels, const Frame& frame);
+  // What a thread has yet to fetch of its share of a coming step.
+  struct Lookahead {
+    size_t step = SIZE_MAX;
+    std::span<const std::byte> left;
+  };
+
+  bool look_ahead(const Frame& frame, size_t step, int thread, Lookahead& ahead) const;
   void work(const Frame& frame, int thread);
   int64_t run_share(const Frame& frame, const Step& step, int owner, int thread);
   void report(Clock::time_point origin, Clock::time_point start,

@@ -25,9 +25,16 @@ AttentionTiles::AttentionTiles(const AttentionProblem& problem, const AttentionS
 // Without a cache each block packs the keys again, so blocks are as large as balance allows.
 int64_t AttentionTiles::most_rows() const { return cached_ ? 192 : kMaxTaskRows; }
 
+// Where only a head's last piece reads the new keys, it stores them too, which spares a stage.
+bool AttentionTiles::appends_in_passing() const {
+  if (backend_ != AttentionBackend::split_keys) return cached_ && pieces_ == 1;
+  return cached_ && pieces_ > 0 &&
+         problem_.keys - problem_.queries >= (first_chunk_ + pieces_ - 1) * kChunkKeys;
+}
+
 int64_t AttentionTiles::count(AttentionStage stage) const {
   if (rows_ == 0) return 0;
-  if (stage == AttentionStage::append) return cached_ ? key_heads() : 0;
+  if (stage == AttentionStage::append) return cached_ && !appends_in_passing() ? key_heads() : 0;
   if (stage == AttentionStage::merge)
     return backend_ == AttentionBackend::split_keys ? key_heads() : 0;
   return backend_ == AttentionBackend::reference ? problem_.batch * problem_.heads
@@ -59,6 +66,9 @@ void AttentionTiles::run(AttentionStage stage, int64_t index, const Memory& memo
                      .scratch = memory.scratch};
   const AttentionRoutines& routines = attention_routines();
   auto* const states = reinterpret_cast<Word*>(memory.shared);
+  if (stage == AttentionStage::attend && index % pieces_ == pieces_ - 1 && appends_in_passing()) {
+    routines.append(task);
+  }
   if (stage == AttentionStage::append) {
     routines.append(task);
   } else if (stage == AttentionStage::merge) {

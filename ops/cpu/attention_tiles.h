@@ -36,6 +36,7 @@ class AttentionTiles {
  private:
   int64_t key_heads() const { return problem_.batch * problem_.kv_heads; }
   int64_t most_rows() const;
+  bool appends_in_passing() const;
   int64_t chunk_words() const { return rows_ * AttentionScratch::state_words(format_); }
 
   const AttentionProblem& problem_;

@@ -80,7 +80,8 @@ class MultiplyRows final : public LinearKernel {
     if (rows(frame, sequence) == 0) return {};
     const Tiling tiling = tiling_of(frame, sequence);
     return {tiling.row_blocks * tiling.panel_runs,
-            layer_->scratch_bytes(std::min(tiling.rows, kMaxBlockRows))};
+            layer_->scratch_bytes(std::min(tiling.rows, kMaxBlockRows)), 0,
+            joins_ && tiling.rows <= kMostStreamingRows};
   }
 
   void run(const Frame& frame, const Tile& tile) const override {
@@ -96,8 +97,16 @@ class MultiplyRows final : public LinearKernel {
     for (int64_t panel = panels.begin; panel < panels.end; ++panel) layer_->multiply(block, panel);
   }
 
+  std::span<const std::byte> stream_from(const Frame& frame, int64_t tile) const override {
+    const int64_t runs = tiling_of(frame, 0).panel_runs;
+    const int64_t panels = weights_.panels.count;
+    return std::as_bytes(std::span(weights_.panel(share_of(panels, tile % runs, runs).begin),
+                                   weights_.panel(panels)));
+  }
+
  private:
   static constexpr int64_t kMaxBlockRows = 256;
+  static constexpr int64_t kMostStreamingRows = 32;
 
   struct Tiling {
     int64_t rows, row_blocks, panel_runs;

@@ -57,8 +57,10 @@ void LinearLayer::multiply(const Block& block, int64_t panel) const {
   const int64_t slabs = divide_up(weights_.words * columns, kSlabWords);
   const int64_t strips = divide_up(block.rows, kStripRows);
   const int64_t fetch_step =
-      std::min<int64_t>(divide_up(columns * sizeof(Word), strips), kCacheLine);
+      std::min<int64_t>(divide_up(columns * sizeof(Word), strips),
+                        (block.rows / strips < kStripRows ? 2 : 1) * kCacheLine);
   const Multiply product = routines().multiply[static_cast<size_t>(weights_.arithmetic)];
+  fetch_column_terms(panel);
   for (int64_t slab = 0; slab < slabs; ++slab) {
     const Interval depth = share_of(weights_.words, slab, slabs);
     const Word* start = weights_.panel(panel) + depth.begin * columns;
@@ -78,9 +80,19 @@ void LinearLayer::multiply(const Block& block, int64_t panel) const {
                .sums_stride = columns,
                .accumulate = slab > 0,
                .upcoming = next_slab + strip * depth.size() * fetch_step,
-               .upcoming_step = fetch_step});
+               .upcoming_step = fetch_step,
+               .streams = strips == 1});
       if (slab == slabs - 1) finish_strip(block, own, panel, sums);
     }
+  }
+}
+
+void LinearLayer::fetch_column_terms(int64_t panel) const {
+  const int64_t columns = weights_.panels.columns;
+  for (int64_t at = panel * columns; at < (panel + 1) * columns; at += kLineWords) {
+    __builtin_prefetch(&scales_[at]);
+    __builtin_prefetch(&biases_[at]);
+    __builtin_prefetch(&weights_.offsets[at]);
   }
 }
 

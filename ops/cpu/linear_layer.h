@@ -42,6 +42,7 @@ class LinearLayer {
   void multiply(const Block& block, int64_t panel) const;
 
  private:
+  void fetch_column_terms(int64_t panel) const;
   void fetch_results(const Block& block, Interval rows, int64_t panel) const;
   void finish_strip(const Block& block, Interval rows, int64_t panel, const Word* sums) const;
 

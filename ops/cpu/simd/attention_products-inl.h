@@ -25,6 +25,15 @@ class AttentionProducts {
   static constexpr int64_t kStride = AttentionScratch::kScoreStride;
   static constexpr int64_t kKeysPerWord = numbers_per_word(kArithmetic);
 
+  // So few rows wait for memory, and pages lie apart, so each is fetched during the one before.
+  static constexpr int kStreamingRows = 4;
+
+  // After the last page comes the first again, at an offset.
+  static HWY_INLINE const Word* page_after(const Strip& strip, int64_t page, int64_t offset) {
+    const bool has_next = (page + 1) * kPageTokens < strip.keys.end && strip.pages[page + 1];
+    return has_next ? strip.pages[page + 1] : strip.pages[strip.keys.begin / kPageTokens] + offset;
+  }
+
   template <int kRows>
   static void keys(const TaskRows& work, const PageFormat& format, const Strip& strip) {
     const Word* const queries = work.query_words(strip.first_row);
@@ -35,7 +44,11 @@ class AttentionProducts {
       SumBlock<kArithmetic, kVnni, kRows, kVectors, kArithmetic == Arithmetic::i8> sums;
       if (const Word* page = strip.pages[first / kPageTokens]) {
         const Word* b = page + first % kPageTokens;
+        const Word* ahead =
+            page_after(strip, first / kPageTokens, format.values) + first % kPageTokens;
         for (const Word* a = queries; a != queries + depth; ++a, b += kPageTokens) {
+          if constexpr (kRows <= kStreamingRows)
+            fetch(std::exchange(ahead, ahead + kPageTokens), kVectors * kLanes);
           sums.add(a, stride, b);
         }
       }
@@ -67,7 +80,12 @@ class AttentionProducts {
         const int64_t first = std::max(words.begin, page * kPageWords);
         const Word* const end = weights + std::min(words.end, (page + 1) * kPageWords);
         const Word* b = strip.pages[page] + offset + first % kPageWords * width + column;
-        for (const Word* a = weights + first; a != end; ++a, b += width) sums.add(a, kStride, b);
+        const Word* ahead = page_after(strip, page, 0) + offset + column;
+        for (const Word* a = weights + first; a != end; ++a, b += width) {
+          if constexpr (kRows <= kStreamingRows)
+            fetch(std::exchange(ahead, ahead + width), kVectors * kLanes);
+          sums.add(a, kStride, b);
+        }
       }
       sums.write(work.partial(0) + column, width);
     };

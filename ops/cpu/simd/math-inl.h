@@ -168,6 +168,7 @@ HWY_INLINE auto lanes_within(Interval interval, int64_t at) {
 
 // Starts to fetch a short run of floats, which the processor cannot foresee.
 HWY_INLINE void fetch(const float* from, int64_t count) {
+#pragma GCC unroll 4
   for (int64_t at = 0; at < count; at += kLineWords) __builtin_prefetch(from + at);
 }
 

@@ -99,8 +99,15 @@ class SumBlock {
   Floats sums_[kRows][kVectors];
 };
 
-template <Arithmetic kArithmetic, bool kVnni, int kRows, int kVectors>
+// Memory that is read just once should not push code and small tables out of the caches.
+HWY_INLINE void fetch_once(const Word* from, int64_t words) {
+#pragma GCC unroll 4
+  for (int64_t at = 0; at < words; at += kLineWords) __builtin_prefetch(from + at, 0, 0);
+}
+
+template <Arithmetic kArithmetic, bool kVnni, int kRows, int kVectors, bool kStreams>
 HWY_NOINLINE void multiply_block(const Product& product, int64_t column) {
+  constexpr int64_t kStreamLead = 1024;
   Word* const out = product.sums + column;
   const int64_t out_stride = product.sums_stride;
   constexpr bool kRounds = kArithmetic == Arithmetic::f32;  // then earlier sums are added last
@@ -115,7 +122,12 @@ HWY_NOINLINE void multiply_block(const Product& product, int64_t column) {
   const auto* upcoming = static_cast<const char*>(product.upcoming);
   const int64_t upcoming_step = product.upcoming_step;
   for (const Word* end = a + product.depth; a != end; ++a, b += b_stride) {
-    __builtin_prefetch(upcoming, 0, 2);
+    if constexpr (kStreams) {
+      fetch_once(b + kStreamLead, kVectors * kLanes);
+    } else {
+      __builtin_prefetch(upcoming, 0, 2);
+      if constexpr (kRows < kStripRows) __builtin_prefetch(upcoming + upcoming_step / 2, 0, 2);
+    }
     upcoming += upcoming_step;
     sums.add(a, a_stride, b);
   }
@@ -126,19 +138,20 @@ HWY_NOINLINE void multiply_block(const Product& product, int64_t column) {
   sums.write(out, out_stride);
 }
 
-template <Arithmetic kArithmetic, bool kVnni, int kVectors, int... kIndices>
+template <Arithmetic kArithmetic, bool kVnni, int kVectors, bool kStreams, int... kIndices>
 constexpr auto blocks_by_rows(std::integer_sequence<int, kIndices...> /*rows*/) {
-  return std::array{multiply_block<kArithmetic, kVnni, kIndices + 1, kVectors>...};
+  return std::array{multiply_block<kArithmetic, kVnni, kIndices + 1, kVectors, kStreams>...};
 }
 
 template <Arithmetic kArithmetic, bool kVnni>
 void multiply(const Product& product) {
   constexpr auto kRows = std::make_integer_sequence<int, kStripRows>{};
-  static constexpr auto kWide = blocks_by_rows<kArithmetic, kVnni, kPanelVectors>(kRows);
-  static constexpr auto kNarrow = blocks_by_rows<kArithmetic, kVnni, 2>(kRows);
+  static constexpr auto kWide = blocks_by_rows<kArithmetic, kVnni, kPanelVectors, false>(kRows);
+  static constexpr auto kStreaming = blocks_by_rows<kArithmetic, kVnni, kPanelVectors, true>(kRows);
+  static constexpr auto kNarrow = blocks_by_rows<kArithmetic, kVnni, 2, false>(kRows);
   int64_t column = 0;
   for (; column + kPanelColumns <= product.columns; column += kPanelColumns) {
-    kWide[product.rows - 1](product, column);
+    (product.streams ? kStreaming : kWide)[product.rows - 1](product, column);
   }
   if (column < product.columns) kNarrow[product.rows - 1](product, column);
 }

@@ -25,9 +25,11 @@ struct Product {
   Word* sums;
   int64_t sums_stride;
   bool accumulate = false;
-  // Memory to fetch meanwhile: this many bytes for each step of depth, up to a cache line.
+  // Memory to fetch meanwhile: this many bytes for each step of depth, up to two cache lines.
   const void* upcoming = nullptr;
   int64_t upcoming_step = 0;
+  bool streams =
+      false;  // no other product reads `b`, so it is fetched just ahead of its use instead
 };
 using Multiply = void (*)(const Product&);
 
@@ -99,6 +101,9 @@ struct Routines {
   void (*activate)(Activation, const float* x, float* result, int64_t count);
   void (*rotate_halves)(const float* x, const float* cos, const float* sin, float* result,
                         int64_t half);
+  // The same for neighbouring channels.
+  void (*rotate_pairs)(const float* x, const float* cos, const float* sin, float* result,
+                       int64_t pairs);
   void (*softmax)(const float* x, float* result, int64_t count, bool logarithm);
   MapFloats (*mapper)(Function);  // null for a function that is not vectorised
   float (*sum)(const float* x, int64_t count);
