@@ -3,10 +3,10 @@
 #include <format>
 
 #include "ops/cpu/kernels.h"
+#include "ops/cpu/stored_floats.h"
 #include "ops/cpu/strided_loop.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
-#include "runtime/tensor_file.h"
 
 namespace ingot::cpu {
 namespace {
@@ -82,17 +82,6 @@ int64_t read_index(const std::byte* indices, DType type, int64_t position) {
   return type == DType::i32 ? read(int32_t{}) : read(int64_t{});
 }
 
-// The file to ask for a table's slices, or null to read them in place. The rows that texts touch
-// would soon make all of a table resident, and a system call costs little beside a long row's use.
-const MappedFile* file_of_large_table(Value table, std::span<const Dim> slice) {
-  constexpr size_t kSmallestTable = size_t{64} << 20;
-  constexpr int64_t kShortestSlice = 1024;
-  const MappedFile* file = file_of(table->constant);
-  if (!file || table->constant.bytes().size() < kSmallestTable) return nullptr;
-  const int64_t size = size_of(table->type);
-  return product(slice).constant_term() * size >= kShortestSlice ? file : nullptr;
-}
-
 // Copies slices: runs of the data's trailing axes.
 class GatherKernel final : public Kernel {
  public:
@@ -105,7 +94,7 @@ class GatherKernel final : public Kernel {
         slices_(product(selection_)),
         picks_(product(std::span(selection_).subspan(axis_))),
         loop_(index_shapes(), selection_),
-        file_(file_of_large_table(given->inputs[0], trailing_)) {}
+        table_(table_to_read(given)) {}
 
   Demand plan(const Frame& frame, size_t sequence) const override {
     const int64_t slices = slices_.evaluate(frame.bindings(sequence));
@@ -124,7 +113,7 @@ class GatherKernel final : public Kernel {
       indices[k] = frame.at(indices_[k], tile.sequence);
       sizes[k] = data->shape[axis_ + k].evaluate(bindings);
     }
-    const std::byte* from = file_ ? data->constant.data : frame.at(data, tile.sequence);
+    const std::byte* from = table_ ? nullptr : frame.at(data, tile.sequence);
     std::byte* to = frame.at(node, tile.sequence);
     loop_.for_each_run(bindings, share_of(slices, tile), [&](const auto& run) {
       for (int64_t i = 0; i < run.length; ++i) {
@@ -134,12 +123,12 @@ class GatherKernel final : public Kernel {
               read_index(indices[k], indices_[k]->type, run.at[k] + i * run.step[k]);
           slice = slice * sizes[k] + checked_index(index, sizes[k]);
         }
-        const std::span source(from + slice * bytes, bytes);
         std::byte* target = to + (run.index + i) * bytes;
-        if (file_) {
-          file_->read(source, target);
+        if (table_) {
+          const int64_t length = bytes / sizeof(float);
+          read_floats(*table_, slice * length, length, reinterpret_cast<float*>(target));
         } else {
-          std::ranges::copy(source, target);
+          std::copy_n(from + slice * bytes, bytes, target);
         }
       }
     });
@@ -158,7 +147,7 @@ class GatherKernel final : public Kernel {
   Shape selection_;  // the result's axes before the trailing ones
   Dim slices_, picks_;
   StridedLoop loop_;
-  const MappedFile* file_;
+  const Tensor* table_;
 };
 
 }  // namespace

@@ -31,8 +31,11 @@ PackedWeights::PackedWeights(const WeightMatrix& matrix, bool gated, Encoding en
                              PagePool& pool, int threads)
     : PackedWeights(matrix.depth(), Panels(matrix.columns(), gated), std::move(encoding), pool) {
   const int64_t parts = std::min<int64_t>(panels.count, threads);
-  parallel_for(threads, parts,
-               [&](int64_t part) { pack_panels(matrix, share_of(panels.count, part, parts)); });
+  // Wider windows take fewer reads, but all the threads' are in memory at once.
+  const int64_t step = divide_up(std::max<int64_t>(128, 1024 / parts), panels.columns);
+  parallel_for(threads, parts, [&](int64_t part) {
+    pack_panels(matrix, share_of(panels.count, part, parts), step);
+  });
   matrix.release();
 }
 
@@ -42,9 +45,8 @@ std::vector<std::span<float>> PackedWeights::contents() {
   return parts;
 }
 
-void PackedWeights::pack_panels(const WeightMatrix& matrix, Interval indices) {
-  constexpr int64_t kWindowColumns = 512;
-  const int64_t step = divide_up(kWindowColumns, panels.columns);
+void PackedWeights::pack_panels(const WeightMatrix& matrix, Interval indices, int64_t step) {
+  PageBuffer room;
   AlignedFloats columns(panels.results_each * column_stride());
   for (int64_t first = indices.begin; first < indices.end; first += step) {
     const int64_t end = std::min(first + step, indices.end);
@@ -53,7 +55,7 @@ void PackedWeights::pack_panels(const WeightMatrix& matrix, Interval indices) {
     panels.for_each_run(first, [&](Interval run, int64_t /*place*/) {
       runs.push_back({run.begin, run.begin + width});
     });
-    const WeightMatrix window = matrix.window(runs);
+    const WeightMatrix window = matrix.window(runs, room);
     for (int64_t index = first; index < end; ++index) pack_panel(window, index, columns);
   }
 }

@@ -58,7 +58,7 @@ class PackedWeights {
 
  private:
   void encode_columns(float* columns, int64_t count, int64_t place);
-  void pack_panels(const WeightMatrix& matrix, Interval indices);
+  void pack_panels(const WeightMatrix& matrix, Interval indices, int64_t step);
   void pack_panel(const WeightMatrix& matrix, int64_t index, AlignedFloats& columns);
   int64_t column_stride() const { return Rotation::padded(depth) + kLineWords; }
 

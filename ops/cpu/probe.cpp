@@ -32,11 +32,12 @@ Tensor sample_columns(const WeightMatrix& matrix) {
   const int64_t runs = std::min(kRuns, matrix.columns());
   const int64_t length = std::min(kLineWords, matrix.columns() / runs);
   const Tensor sample = Tensor::zeros(DType::f32, {runs * length, matrix.depth()});
+  PageBuffer room;
   for (int64_t run = 0; run < runs; ++run) {
     const int64_t first = share_of(matrix.columns(), run, runs).begin;
     const Interval own[] = {{first, first + length}};
-    matrix.window(own).read_columns(own[0], sample.as<float>() + run * length * matrix.depth(),
-                                    matrix.depth());
+    matrix.window(own, room).read_columns(
+        own[0], sample.as<float>() + run * length * matrix.depth(), matrix.depth());
   }
   return sample;
 }

@@ -5,9 +5,9 @@
 #include <cstring>
 
 #include "ops/cpu/simd/routines.h"
+#include "ops/cpu/stored_floats.h"
 #include "ops/movement.h"
 #include "runtime/reference.h"
-#include "runtime/tensor_file.h"
 
 namespace ingot::cpu {
 namespace {
@@ -46,7 +46,8 @@ void WeightMatrix::add_piece(Value value) {
       value = value->inputs[0];
     }
   }
-  piece.source = evaluate_static(value);
+  const Tensor* stored = stored_floats(value);
+  piece.source = stored ? *stored : evaluate_static(value);
   pieces_.push_back(std::move(piece));
 }
 
@@ -56,30 +57,36 @@ WeightMatrix::Piece WeightMatrix::Piece::narrowed_to(Interval wanted) const {
           column_stride};
 }
 
-WeightMatrix::Piece WeightMatrix::Piece::copied(int64_t depth) const {
+WeightMatrix::Piece WeightMatrix::Piece::copied(int64_t depth, float* to) const {
   const bool by_rows = column_stride == 1;
   const int64_t lines = by_rows ? depth : columns.size();
   const int64_t length = by_rows ? columns.size() : depth;
   const int64_t step = by_rows ? row_stride : column_stride;
-  const Tensor copy = Tensor::zeros(DType::f32, {lines, length});
   const int64_t lines_each = step == length ? lines : 1;
   for (int64_t line = 0; line < lines; line += lines_each) {
-    file_of(source)->read(
-        source.bytes().subspan((offset + line * step) * kSize, lines_each * length * kSize),
-        copy.as<float>() + line * length);
+    read_floats(source, offset + line * step, lines_each * length, to + line * length);
   }
+  const Tensor copy{.shape = {lines, length}, .data = reinterpret_cast<std::byte*>(to)};
   return {columns, copy, 0, by_rows ? length : 1, by_rows ? 1 : length};
 }
 
-WeightMatrix WeightMatrix::window(std::span<const Interval> runs) const {
+WeightMatrix WeightMatrix::window(std::span<const Interval> runs, PageBuffer& room) const {
   constexpr int64_t kMostResidentNumbers = 4 << 20;
   WeightMatrix matrix(depth_, columns_);
+  int64_t wanted = 0;
+  for (const Interval run : runs) wanted += run.size() * depth_;
+  int64_t used = 0;
   for (const Interval run : runs) {
     for (const Piece& whole : pieces_) {
-      const Piece piece = whole.narrowed_to(run);
+      Piece piece = whole.narrowed_to(run);
       if (piece.columns.size() <= 0) continue;
       const bool large = piece.source.mapped && piece.source.count() > kMostResidentNumbers;
-      matrix.pieces_.push_back(large ? piece.copied(depth_) : piece);
+      if (large || piece.source.type != DType::f32) {
+        room.reserve(wanted * kSize);
+        piece = piece.copied(depth_, reinterpret_cast<float*>(room.data()) + used);
+        used += piece.source.count();
+      }
+      matrix.pieces_.push_back(std::move(piece));
     }
   }
   return matrix;

@@ -5,6 +5,7 @@
 
 #include "runtime/graph.h"
 #include "runtime/kernel.h"
+#include "runtime/os/page_buffer.h"
 
 namespace ingot::cpu {
 
@@ -16,10 +17,10 @@ class WeightMatrix {
 
   int64_t depth() const { return depth_; }
   int64_t columns() const { return columns_; }
-  // The same matrix, of which only the given columns may be read. It copies those that lie in a
-  // large mapped constant, since touching them in place would make most of that resident.
-  WeightMatrix window(std::span<const Interval> runs) const;
-  // Writes the columns as rows, `stride` apart.
+  // The same matrix, of which only the given columns may be read. It copies into `room` those that
+  // are stored in 16 bits, or in a large mapped constant that touching them would make resident.
+  WeightMatrix window(std::span<const Interval> runs, PageBuffer& room) const;
+  // Writes the columns as rows, `stride` apart. A value's matrix is read through a window.
   void read_columns(Interval columns, float* to, int64_t stride) const;
   // Gives back the mapped pages that were read.
   void release() const;
@@ -31,7 +32,7 @@ class WeightMatrix {
     int64_t offset, row_stride, column_stride;  // one of the strides is 1
 
     Piece narrowed_to(Interval wanted) const;
-    Piece copied(int64_t depth) const;
+    Piece copied(int64_t depth, float* to) const;
   };
   WeightMatrix(int64_t depth, int64_t columns) : depth_(depth), columns_(columns) {}
   void add_piece(Value value);
