@@ -30,6 +30,7 @@ decltype(auto) at_node(const Kernel& kernel, const Work& work) {
 void Scheduler::plan(std::span<const Kernel* const> kernels, const Frame& frame) {
   constexpr int64_t kScratchAlignment = 4096;
   steps_.clear();
+  steps_.reserve(kernels.size());  // even for those that have no tiles this time
   sequence_ends_.clear();
   Demand most;
   int64_t tickets = 0;

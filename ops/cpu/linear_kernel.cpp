@@ -106,6 +106,7 @@ class MultiplyRows final : public LinearKernel {
 
  private:
   static constexpr int64_t kMaxBlockRows = 256;
+  static constexpr int64_t kFewestOwnRows = 24;
   static constexpr int64_t kMostStreamingRows = 32;
 
   struct Tiling {
@@ -120,8 +121,12 @@ class MultiplyRows final : public LinearKernel {
     const int64_t block_rows =
         std::clamp<int64_t>(kBlockWords / weights_.words, 128, kMaxBlockRows);
     // A narrow layer has too few panels to keep every thread busy.
-    const int64_t blocks = std::max(divide_up(count, block_rows),
-                                    std::min(frame.threads / panels, divide_up(count, kStripRows)));
+    int64_t blocks = std::max(divide_up(count, block_rows),
+                              std::min(frame.threads / panels, divide_up(count, kStripRows)));
+    // In i8, rows that pass between cores cost more than weights that every core reads.
+    if (weights_.arithmetic == Arithmetic::i8 && count >= kFewestOwnRows * frame.threads) {
+      blocks = round_up(blocks, frame.threads);
+    }
     const int64_t panel_products =
         std::max(count / blocks, kStripRows) * weights_.words * weights_.panels.columns;
     return {count, blocks, divide_up(panels, divide_up(kTileProducts, panel_products))};
