@@ -13,7 +13,9 @@ Arithmetic choose_arithmetic(const AttentionProblem& problem, const AttentionSet
                         problem.band_high < AttentionProblem::kUnbounded;
   const bool suits_i8 =
       !setting.cached && !has_band && !problem.has_gate && problem.rule.softcap == 0;
-  return setting.precision == Precision::fast && suits_i8 && instruction_set().vnni
+  // Over few keys it gains no time, and a short text has few tokens to average its error out.
+  const bool pays = problem.keys > kPageTokens;
+  return setting.precision == Precision::fast && suits_i8 && pays && instruction_set().vnni
              ? Arithmetic::i8
              : Arithmetic::i16;
 }

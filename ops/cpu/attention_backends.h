@@ -19,7 +19,7 @@ struct AttentionSetting {
   int64_t problems = 1;  // that the threads share
 };
 
-// Only the problem's band, gate and rule matter.
+// Only the problem's keys, band, gate and rule matter.
 Arithmetic choose_arithmetic(const AttentionProblem& problem, const AttentionSetting& setting);
 
 // Why a backend cannot run a problem, or nothing if it can.

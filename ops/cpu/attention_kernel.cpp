@@ -84,7 +84,8 @@ Choice choose_attention(const Request& request) {
   const Attention& op = *request.node->as<Attention>();
   constexpr int64_t kUnbounded = AttentionProblem::kUnbounded;
   const Arithmetic arithmetic =
-      choose_arithmetic({.has_gate = op.gate.has_value(),
+      choose_arithmetic({.keys = op.keys.is_constant() ? op.keys.constant_term() : kUnbounded,
+                         .has_gate = op.gate.has_value(),
                          .band_low = op.band_low ? 0 : -kUnbounded,
                          .band_high = op.band_high ? 0 : kUnbounded,
                          .rule = op.rule},
