@@ -10,7 +10,8 @@
 namespace ingot::cpu {
 namespace {
 
-// A text's first and last positions often hold huge activations, which would skew the statistics.
+// A text's first and last positions often hold huge activations. Some layers are balanced best
+// with them, and some without.
 Tensor probe_rows(Value input, const Frame& probe, bool with_ends) {
   const int64_t width = input->shape.back().constant_term();
   std::vector<const float*> rows;
@@ -81,7 +82,7 @@ Encoding choose_encoding(Value layer, const WeightMatrix& matrix, const Frame& p
   std::vector<Encoding> encodings{{Arithmetic::i16},
                                   {Arithmetic::i8, Balance(matrix.depth())},
                                   {Arithmetic::i8, Balance(rows_of(inner), rows_of(columns), 0.5)},
-                                  {Arithmetic::i8, Balance(rows_of(inner), rows_of(columns), 1)}};
+                                  {Arithmetic::i8, Balance(rows_of(all), rows_of(columns), 1)}};
   std::vector<Tensor> results(encodings.size());
   parallel_for(threads, std::ssize(encodings),
                [&](int64_t i) { results[i] = multiply_once(rows_of(all), sample, encodings[i]); });
