@@ -12,6 +12,7 @@ install(CODE [[
   execute_process(COMMAND ldd $<TARGET_FILE:run-model> $<TARGET_FILE:cuda_device_test>
     OUTPUT_VARIABLE listing COMMAND_ERROR_IS_FATAL ANY)
   string(REGEX MATCHALL "${toolchain}/[^ ]+" libraries "${listing}")
+  list(APPEND libraries ${toolchain}/lib/libdnnl.so)  # loaded on demand
   file(COPY ${libraries} DESTINATION ${CMAKE_INSTALL_PREFIX}/lib FOLLOW_SYMLINK_CHAIN)
 ]] ${only_in_archive})
 foreach(folder apps/benchmarks/cuda models/recipes models/tiny)

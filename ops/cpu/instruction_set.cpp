@@ -2,12 +2,12 @@
 #include "ops/cpu/instruction_set.h"
 
 #include <hwy/targets.h>
-#include <oneapi/dnnl/dnnl.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
 
+#include "ops/cpu/onednn.h"
 #include "runtime/error.h"
 
 namespace ingot::cpu {
@@ -51,7 +51,7 @@ const InstructionSet& choose() {
       fail("INGOT_MAX_ISA: expected baseline, avx2, avx2_vnni, avx512 or avx512_vnni, found \"{}\"",
            name);
     }
-    dnnl_set_max_cpu_isa(cap->onednn_cap);
+    onednn().set_max_cpu_isa(cap->onednn_cap);
   }
   return std::find_if(cap, kCandidates.end() - 1, is_supported)->set;
 }

@@ -1,8 +1,6 @@
 // Products of two computed matrices, on oneDNN, one thread to a tile.
-#include <oneapi/dnnl/dnnl.h>
-#include <oneapi/dnnl/dnnl_debug.h>
-
 #include "ops/cpu/kernels.h"
+#include "ops/cpu/onednn.h"
 #include "ops/cpu/simd/routines.h"
 #include "ops/cpu/strided_loop.h"
 #include "ops/matmul.h"
@@ -80,9 +78,9 @@ class MatMulKernel final : public Kernel {
     }
     const NoOtherTeam alone;
     const dnnl_status_t status =
-        dnnl_sgemm('N', 'N', rows, sizes.columns, sizes.depth, op_.scale, a, sizes.depth, b,
-                   sizes.columns, 0, sums, sizes.columns);
-    if (status != dnnl_success) fail("oneDNN failed: {}", dnnl_status2str(status));
+        onednn().sgemm('N', 'N', rows, sizes.columns, sizes.depth, op_.scale, a, sizes.depth, b,
+                       sizes.columns, 0, sums, sizes.columns);
+    if (status != dnnl_success) fail("oneDNN failed: {}", onednn().status2str(status));
   }
 
   void finish_row(const Frame& frame, size_t sequence, float* y, int64_t at,
@@ -109,8 +107,9 @@ Choice choose_matmul(const Request& request) {
   if (node->type != DType::f32) return Choice::none_for(node->type);
   const bool is_empty = node->inputs[0]->shape.back() == 0 || node->shape.back() == 0;
   if (is_linear_layer(node) && !is_empty) return choose_linear(request);
-  return Choice::of(node->inputs[0]->shape.back() == 1 ? "outer product" : "oneDNN f32",
-                    MatMulKernel(node));
+  if (node->inputs[0]->shape.back() == 1) return Choice::of("outer product", MatMulKernel(node));
+  onednn();  // now, and not inside a run
+  return Choice::of("oneDNN f32", MatMulKernel(node));
 }
 
 }  // namespace ingot::cpu
