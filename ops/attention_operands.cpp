@@ -16,6 +16,10 @@ float read(const float* base, int64_t index) {
 
 float score_of(const AttentionProblem& problem, const AttentionOperands& operands, int64_t b,
                int64_t head, int64_t q, int64_t k) {
+  if (operands.visible && problem.in_band(q, k) &&
+      operands.visible[operands.visible_strides.at(b, head, q, k)] == 0) {
+    return -INFINITY;
+  }
   double dot = 0;
   for (int64_t c = 0; c < problem.head_size; ++c) {
     dot += double{read(operands.query, problem.query.at(b, head, q) + c)} *
@@ -56,6 +60,7 @@ void attend_by_definition(const AttentionProblem& problem, const AttentionOperan
         sum += weights[k] *
                read(operands.value, problem.value.at(batch, problem.kv_head(head), k) + c);
       }
+      if (operands.zero_unseen_rows && total == 0) sum = 0;
       operands.result[operands.result_strides.at(batch, head, q) + c] = static_cast<float>(sum);
     }
   }

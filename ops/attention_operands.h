@@ -19,6 +19,12 @@ struct AttentionOperands {
   // softmax.
   const float* sinks = nullptr;
 
+  // Optional. Where it is zero, a score inside the band becomes -infinity, whatever it was.
+  const uint8_t* visible = nullptr;
+  OperandStrides<int64_t> visible_strides{};  // the column stride is 1 or 0
+  // A row whose scores are all -infinity gives zeros. Unlike the rule's, this lets a NaN through.
+  bool zero_unseen_rows = false;
+
   float* result;
   OperandStrides<int64_t> result_strides;  // the column stride is 1
   // Optional. Of each row's scores and its sink, and -infinity for a row with neither.

@@ -96,6 +96,7 @@ class TiledAttention {
 
   HWY_INLINE void add_strip(Strip& strip) {
     const int64_t count = std::ssize(strip.rows);
+    if (work_.task.operands.visible && !every_key_) skip_masked_pages(work_.task, strip);
     if (work_.problem.has_bias && !every_key_) {
       const float skipped = skip_hidden_pages(work_.task, strip);
       for (int64_t i = 0; i < count; ++i) {

@@ -1,4 +1,5 @@
-// What is done to a line of scores after their scale: the cap, the gate, the bias and ALiBi.
+// What is done to a line of scores after their scale: the cap, the gate, the bias, ALiBi and the
+// mask.
 #if defined(INGOT_ATTENTION_BIAS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef INGOT_ATTENTION_BIAS_INL_H
 #undef INGOT_ATTENTION_BIAS_INL_H
@@ -30,6 +31,15 @@ HWY_INLINE Floats load_operand(const float* row, int64_t stride, int64_t at, int
   return load(lanes.data());
 }
 
+// The lanes that a row of a boolean mask hides. A stride that is not 1 is 0.
+HWY_INLINE auto hidden_lanes(const uint8_t* row, int64_t stride, int64_t at, int64_t count) {
+  constexpr hn::Rebind<uint8_t, decltype(kI32)> kBytes;
+  const auto bytes = stride == 0       ? hn::Set(kBytes, *row)
+                     : count == kLanes ? hn::LoadU(kBytes, row + at)
+                                       : hn::LoadN(kBytes, row + at, count);
+  return hn::RebindMask(kF32, hn::Eq(hn::PromoteTo(kI32, bytes), hn::Zero(kI32)));
+}
+
 HWY_INLINE Floats hyperbolic_tangent(Floats x) {
   const Floats size = hn::Abs(x);
   const Floats small = decay(size * splat(-2));
@@ -45,7 +55,8 @@ inline void cap_scores(float cap, Word* line, Interval keys) {
 }
 
 inline bool has_bias_terms(const AttentionTask& task) {
-  return task.problem.has_gate || task.problem.has_bias || task.operands.slopes != nullptr;
+  return task.problem.has_gate || task.problem.has_bias || task.operands.slopes != nullptr ||
+         task.operands.visible != nullptr;
 }
 
 // For keys inside the row's band.
@@ -74,6 +85,14 @@ inline void add_bias_terms(const AttentionTask& task, const Strip& strip, const 
     const int64_t origin = row.query + operands.diagonal - strip.chunk_start;
     change_scores(line, keys, [&](Floats scores, int64_t at, int64_t /*count*/) INGOT_LAMBDA {
       return hn::NegMulAdd(slope, hn::Abs(hn::Iota(kF32, at - origin)), scores);
+    });
+  }
+  if (operands.visible) {
+    const uint8_t* mask =
+        strip.operand(operands.visible, operands.visible_strides, task.batch, row);
+    const int64_t stride = operands.visible_strides.column;
+    change_scores(line, keys, [&](Floats scores, int64_t at, int64_t count) INGOT_LAMBDA {
+      return hn::IfThenElse(hidden_lanes(mask, stride, at, count), splat(-INFINITY), scores);
     });
   }
 }

@@ -1,4 +1,4 @@
-// Which keys a row sees: its band, and the pages that its bias hides.
+// Which keys a row sees: its band, and the pages that its bias or its mask hides.
 #if defined(INGOT_ATTENTION_MASK_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef INGOT_ATTENTION_MASK_INL_H
 #undef INGOT_ATTENTION_MASK_INL_H
@@ -39,6 +39,25 @@ inline float skip_hidden_pages(const AttentionTask& task, Strip& strip) {
   });
   strip.keys = live;
   return skipped;
+}
+
+// Narrows a strip to the pages of which some row's boolean mask shows a key.
+inline void skip_masked_pages(const AttentionTask& task, Strip& strip) {
+  const OperandStrides<int64_t>& strides = task.operands.visible_strides;
+  Interval live{strip.keys.end, strip.keys.begin};
+  for_each_page(strip.keys, [&](int64_t page, Interval part) HWY_ATTR {
+    for (const QueryRow& row : strip.rows) {
+      const uint8_t* mask = strip.operand(task.operands.visible, strides, task.batch, row);
+      for (int64_t at = part.begin; at < part.end; at += kLanes) {
+        const int64_t count = std::min(kLanes, part.end - at);
+        if (hn::AllTrue(kF32, hidden_lanes(mask, strides.column, at, count))) continue;
+        live = {std::min(live.begin, part.begin), part.end};
+        return;
+      }
+    }
+    strip.pages[page] = nullptr;
+  });
+  strip.keys = live;
 }
 
 // The part of the strip's keys that lies in a row's band. It is never reversed.

@@ -80,9 +80,10 @@ struct Strip {
     return {std::clamp<int64_t>(all.begin - chunk_start, 0, kChunkKeys),
             std::clamp<int64_t>(all.end - chunk_start, 0, kChunkKeys)};
   }
-  // A row's part of a bias or a gate, from the chunk's start.
-  const float* operand(const float* base, const OperandStrides<int64_t>& strides, int64_t batch,
-                       const QueryRow& row) const {
+  // A row's part of a bias, a gate or a mask, from the chunk's start.
+  template <class T>
+  const T* operand(const T* base, const OperandStrides<int64_t>& strides, int64_t batch,
+                   const QueryRow& row) const {
     return base + strides.at(batch, row.head, row.query, chunk_start);
   }
 };

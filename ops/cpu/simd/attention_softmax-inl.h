@@ -66,7 +66,8 @@ HWY_INLINE void write_result(const AttentionTask& task, const QueryRow& row, Sof
     for_each_vector(problem.value_size,
                     [&](auto part) INGOT_LAMBDA { part.write(part.read(sums) * factor, result); });
   } else {
-    const bool zeros = problem.rule.zero_empty_rows || problem.keys == 0;
+    const bool zeros = problem.rule.zero_empty_rows || problem.keys == 0 ||
+                       (operands.zero_unseen_rows && state.total == 0);
     std::fill_n(result, problem.value_size, zeros ? 0 : NAN);
   }
 }
