@@ -39,6 +39,8 @@ Value with_joint_rotary(Rewriter& rewriter, Value node) {
   for (const Value rotated : {query, key}) {
     if (rotated->as<Rotary>() == nullptr || !rewriter.has_one_reader(rotated)) return nullptr;
   }
+  const Rotary rotary = *query->as<Rotary>();
+  if (rotary.interleaved != key->as<Rotary>()->interleaved) return nullptr;
   Values operands = query->inputs;
   for (const size_t table : {1, 2}) {
     if (operands[table] != key->inputs[table] || !is_shared_by_heads(operands[table])) {
@@ -51,7 +53,7 @@ Value with_joint_rotary(Rewriter& rewriter, Value node) {
   Attention attention = *node->as<Attention>();
   attention.key.offset = attention.key.offset + query->count();
   Values inputs = node->inputs;
-  inputs[0] = inputs[1] = rewriter.add(Rotary{}, operands);
+  inputs[0] = inputs[1] = rewriter.add(rotary, operands);
   return rewriter.add(attention, inputs);
 }
 

@@ -1,4 +1,5 @@
-// Recognises rotary positions: x * cos + (-b, a) * sin, where a and b are the halves of x.
+// Recognises rotary positions: x * cos + (-b, a) * sin, where a and b are the halves of x,
+// or its even and odd channels.
 #include "ops/rotary.h"
 
 #include "fusion/patterns.h"
@@ -22,6 +23,24 @@ bool is_quarter_turn(Builder& builder, Value turned, Value x) {
          turned->inputs[1] == builder.slice(x, -1, 0, half);
 }
 
+// The pairs are stacked along a new last axis, and then flattened.
+bool is_interleaved_turn(Builder& builder, Value turned, Value x) {
+  const Value pairs = without_reshape(turned);
+  const auto* concat = pairs->as<Concat>();
+  if (concat == nullptr || concat->axis != pairs->rank() - 1 || pairs->inputs.size() != 2 ||
+      pairs->shape.back() != 2 || turned->shape != x->shape || !x->shape.back().is_constant() ||
+      x->shape.back().constant_term() % 2 != 0) {
+    return false;
+  }
+  const auto is_every_other = [&](Value value, int64_t first) {
+    const Value channels = builder.slice(x, -1, first, x->shape.back().constant_term() / 2, 2);
+    return value == channels || value == builder.unsqueeze(channels, x->rank());
+  };
+  const auto negated = as_scaled(without_reshape(pairs->inputs[0]));
+  return negated && negated->factor == -1 && is_every_other(negated->value, 1) &&
+         is_every_other(pairs->inputs[1], 0);
+}
+
 }  // namespace
 
 Value recognise_rotary(Rewriter& rewriter, Value node) {
@@ -32,9 +51,10 @@ Value recognise_rotary(Rewriter& rewriter, Value node) {
   for (const auto& [straight, across] : operand_orders(node, Function::add)) {
     for (const auto& [x, cos] : operand_orders(straight, Function::multiply)) {
       for (const auto& [turned, sin] : operand_orders(across, Function::multiply)) {
-        if (x->shape == node->shape && has_rows(cos) && has_rows(sin) &&
-            is_quarter_turn(rewriter, turned, x)) {
-          return rewriter.add(Rotary{}, {x, cos, sin});
+        if (x->shape != node->shape || !has_rows(cos) || !has_rows(sin)) continue;
+        const bool halves = is_quarter_turn(rewriter, turned, x);
+        if (halves || is_interleaved_turn(rewriter, turned, x)) {
+          return rewriter.add(Rotary{.interleaved = !halves}, {x, cos, sin});
         }
       }
     }

@@ -26,7 +26,7 @@ void Rotary::evaluate(Tensors inputs, const Tensor& result, Bindings) const {
   Odometer cos(View::broadcast(to_shape(inputs[1].shape), shape), {});
   Odometer sin(View::broadcast(to_shape(inputs[2].shape), shape), {});
   const Tensor& x = inputs[0];
-  const int64_t half = result.shape.back() / 2;
+  const int64_t half = distance(result.shape.back());
   for (int64_t i = 0; i < cos.count(); ++i, cos.advance(), sin.advance()) {
     const double turned = i / half % 2 == 0 ? -x.get<double>(i + half) : x.get<double>(i - half);
     result.set(i, x.get<double>(i) * inputs[1].get<double>(cos.position()) +

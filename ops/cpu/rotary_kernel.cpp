@@ -2,6 +2,7 @@
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/simd/routines.h"
 #include "ops/cpu/strided_loop.h"
+#include "ops/rotary.h"
 
 namespace ingot::cpu {
 namespace {
@@ -28,14 +29,15 @@ class RotaryKernel final : public Kernel {
     const auto start = [&](Value value) { return frame.at<float>(value, tile.sequence); };
     const std::array inputs{start(node->inputs[0]), start(node->inputs[1]), start(node->inputs[2])};
     float* result = start(node);
+    const auto rotate =
+        node->as<Rotary>()->interleaved ? routines().rotate_pairs : routines().rotate_halves;
     const Interval rows = share_of(count(frame, tile.sequence) / width_, tile);
     rows_.for_each_run(frame.bindings(tile.sequence), rows, [&](const auto& run) {
       for (int64_t i = 0; i < run.length; ++i) {
         const auto row = [&](size_t k) {
           return inputs[k] + (run.at[k] + i * run.step[k]) * width_;
         };
-        routines().rotate_halves(row(0), row(1), row(2), result + (run.index + i) * width_,
-                                 width_ / 2);
+        rotate(row(0), row(1), row(2), result + (run.index + i) * width_, width_ / 2);
       }
     });
   }

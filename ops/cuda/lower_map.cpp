@@ -142,8 +142,8 @@ Lowered lower_map(Planner& planner, Value node) {
     lower_function(planner, node, {.function = elementwise->function});
   } else if (const auto* gelu = node->as<Gelu>()) {
     lower_function(planner, node, {.activation = gelu->activation});
-  } else if (node->as<Rotary>() != nullptr) {
-    const auto half = static_cast<int>(node->shape.back().constant_term() / 2);
+  } else if (const auto* rotary = node->as<Rotary>()) {
+    const auto half = static_cast<int>(rotary->distance(node->shape.back().constant_term()));
     lower_function(planner, node, {.rotary_half = half});
     return "rotate_halves";
   } else if (const auto* view = node->as<ViewOp>()) {

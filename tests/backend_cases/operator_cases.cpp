@@ -53,6 +53,7 @@ void rotations(Sketch& g) {
     const Value table = g.input({g.s, width});
     g.output(Rotary{}, {heads, table, g.input({1, 1, g.s, width})});
     g.output(Rotary{}, {table, g.constant({width}), table});
+    g.output(Rotary{.interleaved = true}, {heads, table, g.constant({width})});
   }
 }
 

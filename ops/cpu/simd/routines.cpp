@@ -28,6 +28,7 @@ Routines make_routines(bool vnni) {
           .normalise = normalise,
           .activate = activate_row,
           .rotate_halves = rotate_halves,
+          .rotate_pairs = rotate_pairs,
           .softmax = softmax_row,
           .mapper = mapper,
           .sum = sum_row,

@@ -48,6 +48,16 @@ inline void rotate_halves(const float* x, const float* cos, const float* sin, fl
   });
 }
 
+inline void rotate_pairs(const float* x, const float* cos, const float* sin, float* result,
+                         int64_t pairs) {
+  for_each_vector(2 * pairs, [&](auto part) INGOT_LAMBDA {
+    const Floats straight = part.read(x);
+    const Floats swapped = hn::Reverse2(kF32, straight);
+    const Floats turned = hn::OddEven(swapped, hn::Neg(swapped));
+    part.write(hn::MulAdd(turned, part.read(sin), straight * part.read(cos)), result);
+  });
+}
+
 inline float sum_row(const float* x, int64_t count) {
   return sum_of(count, [&](auto part) INGOT_LAMBDA { return part.read(x); });
 }
