@@ -10,6 +10,7 @@
 #include "ops/cpu/row_chain.h"
 #include "ops/cpu/saved_weights.h"
 #include "ops/cpu/static_values.h"
+#include "ops/cpu/stored_floats.h"
 #include "ops/cpu/weight_store.h"
 #include "ops/cpu/workspace.h"
 #include "ops/matmul.h"
@@ -182,7 +183,9 @@ void CpuProgram::add_node(const Request& request) {
   const Value node = request.node;
   Choice& choice = choices[node->id] = choose_kernels(request);
   for (size_t i = 0; i < node->inputs.size(); ++i) {
-    if (i != 1 || !choice.packs_weights) hold(node->inputs[i], !choice.reads_unaligned);
+    const bool read_by_kernel =
+        i == 0 ? table_to_read(node) != nullptr : i == 1 && choice.packs_weights;
+    if (!read_by_kernel) hold(node->inputs[i], !choice.reads_unaligned);
     if (node->inputs[i]->is_static) release_sources(node->inputs[i]);
   }
   for (const auto& kernel : choice.kernels) kernels.push_back(kernel.get());
@@ -214,15 +217,19 @@ class CpuBackend final : public Backend {
 
 namespace ingot {
 
+int cpu_threads(int wanted) {
+  constexpr int kMaxThreads = 1024;
+  if (wanted < 0 || wanted > kMaxThreads) {
+    fail("expected 0 to {} threads, found {}", kMaxThreads, wanted);
+  }
+  cpu::instruction_set();
+  return wanted ? wanted : usable_cores();
+}
+
 std::unique_ptr<Backend> make_cpu_backend(const BackendOptions& options,
                                           std::optional<DiskCache> cache) {
-  constexpr int kMaxThreads = 1024;
-  if (options.threads < 0 || options.threads > kMaxThreads) {
-    fail("expected 0 to {} threads, found {}", kMaxThreads, options.threads);
-  }
-  cpu::instruction_set();  // refuses a bad INGOT_MAX_ISA now
-  return std::make_unique<cpu::CpuBackend>(
-      options.precision, options.threads ? options.threads : usable_cores(), std::move(cache));
+  return std::make_unique<cpu::CpuBackend>(options.precision, cpu_threads(options.threads),
+                                           std::move(cache));
 }
 
 }  // namespace ingot

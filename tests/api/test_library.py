@@ -46,7 +46,7 @@ def output_of(*command):
 
 
 def test_it_exports_the_header_and_nothing_else(library):
-    header = (INCLUDE / "ingot/c_api.h").read_text()
+    header = "".join(path.read_text() for path in INCLUDE.glob("ingot/c_*.h"))
     declared = {part.split("(")[0].split()[-1] for part in header.split("\nINGOT_API ")[1:]}
     nm = shutil.which("x86_64-conda-linux-gnu-nm") or "nm"
     assert set(output_of(nm, "-D", "--defined-only", "-j", library).split()) == declared

@@ -1,0 +1,84 @@
+// Attention on a caller's arrays. Each sequence is a problem of its own, so padding costs nothing.
+#pragma once
+
+#include <array>
+
+#include "engine/attention_options.h"
+#include "engine/stage_runner.h"
+#include "ops/cpu/attention_tiles.h"
+
+namespace ingot {
+
+// A dense [batch, heads, queries, keys], or none. An axis of 1 broadcasts.
+template <class T>
+struct ScoreArray {
+  const T* data = nullptr;
+  std::array<int64_t, 4> shape{};
+};
+
+// What a sequence has from earlier calls. Its pages have room for this call's keys too.
+struct CachedSequence {
+  std::span<const int32_t> pages;
+  int64_t queries, keys;
+};
+
+struct AttentionArguments {
+  int64_t batch = 0;
+  SequenceLengths queries, keys;
+  HeadArray<const float> query, key, value;
+  HeadArray<float> result;
+  // The rest are optional.
+  ScoreArray<float> bias;
+  ScoreArray<uint8_t> mask;         // zero hides a key
+  std::span<float> log_sum_exp;     // [batch, heads, queries], or [heads, tokens] beside `thd`
+  std::span<const int64_t> starts;  // the rotary position of each sequence's first key
+  std::span<const CachedSequence> cache;  // K and V then hold only the new positions
+};
+
+struct AttentionChoice {
+  std::string_view backend, arithmetic;
+};
+
+// One thread uses it at a time. Nothing is written until all the arguments have passed.
+class AttentionCall {
+ public:
+  explicit AttentionCall(const AttentionOptions& options)
+      : rule_(options), runner_(options.device.threads) {}
+
+  const AttentionRule& rule() const { return rule_; }
+  StageRunner& runner() { return runner_; }
+
+  void run(const AttentionArguments& arguments);
+  // How a sequence of the latest call ran.
+  AttentionChoice choice(size_t sequence) const;
+
+ private:
+  struct Part {
+    AttentionProblem problem;
+    AttentionOperands operands;
+    cpu::AttentionBackend backend;
+    HeadRows query_rows, key_rows;
+    int64_t padding;  // rows of the result after the last query
+    cpu::PagedCache cache;
+    Interval shared;  // bytes of the handover
+  };
+
+  void place_heads(const AttentionArguments& arguments);
+  void place_score_arrays(const AttentionArguments& arguments);
+  void place_transformed_heads();
+  void choose_backends(std::span<const CachedSequence> cache);
+  void run_stages();
+  // The append stage stores as many keys as its problem has queries.
+  static AttentionProblem problem_at(cpu::AttentionStage stage, const Part& part);
+  static void clear_padding(const Part& part);
+
+  AttentionRule rule_;
+  StageRunner runner_;
+  cpu::AttentionSetting setting_{};
+  SequenceRows queries_, keys_;
+  std::vector<Part> parts_;
+  size_t finished_parts_ = 0;
+  PageBuffer transformed_;  // Q and K after their norms and rotary positions
+};
+
+}  // namespace ingot
