@@ -4,9 +4,16 @@
 #include <algorithm>
 
 #include "runtime/error.h"
+#include "runtime/os/cores.h"
+#include "runtime/scheduler.h"
 #include "text/passage_reader.h"
 
 namespace ingot {
+
+Generator::Generator(std::shared_ptr<const TextModel> model) : model_(std::move(model)) {
+  const int threads = model_.text().model().options().backend.threads;
+  samplers_.resize(threads > 0 ? threads : usable_cores());
+}
 
 Tensor Generator::logits(std::span<const int32_t> ids) {
   return read_logits(model_, ids, model_.text().tokens_in_a_batch());
@@ -52,9 +59,10 @@ void Generator::generate_tokens(std::span<const std::span<const int32_t>> prompt
     if (!model_.session().run(job, requests_)) {
       // A graph may take another form at some sizes, as when it starts to cut its presents short.
       job.cached = false;
-    } else if (!append_tokens(options, callback)) {
-      return;
+      continue;
     }
+    choose_tokens(options);
+    if (!append_tokens(options, callback)) return;
   }
 }
 
@@ -116,19 +124,34 @@ void Generator::plan_step(bool cached) {
   }
 }
 
+void Generator::choose_tokens(const GenerateOptions& options) {
+  const TokenSession& session = model_.session();
+  chosen_.resize(requests_.size());
+  const size_t shares = options.sampling.is_arg_max() ? 1 : std::min(samplers_.size(), active_);
+  const auto choose_share = [&](size_t share) {
+    for (size_t i = share; i < active_; i += shares) {
+      const Continuation& sequence = continuations_[i];
+      if (!sequence.request) continue;
+      const size_t request = *sequence.request;
+      const size_t number = options.first_prompt + sequence.prompt();
+      chosen_[request] =
+          options.sampling.is_arg_max()
+              ? static_cast<int32_t>(session.ids(request)[0])
+              : samplers_[share].draw(session.numbers(request), sequence.tokens(), options.sampling,
+                                      number, sequence.generated());
+    }
+  };
+  parallel_for(static_cast<int>(samplers_.size()), static_cast<int64_t>(shares),
+               std::cref(choose_share));
+}
+
 // Returns false if the callback cancels.
 bool Generator::append_tokens(const GenerateOptions& options, const GenerationCallback& callback) {
-  const TokenSession& session = model_.session();
   size_t kept = 0;
   for (size_t i = 0; i < active_; ++i) {
     Continuation& sequence = continuations_[i];
-    if (const std::optional<size_t> request = sequence.request) {
-      const auto token =
-          options.sampling.is_arg_max()
-              ? static_cast<int32_t>(session.ids(*request)[0])
-              : sampler_.draw(session.numbers(*request), sequence.tokens(), options.sampling,
-                              options.first_prompt + sequence.prompt(), sequence.generated());
-      const GenerationEvent event = sequence.append(token, options, limits_);
+    if (sequence.request) {
+      const GenerationEvent event = sequence.append(chosen_[*sequence.request], options, limits_);
       if (!callback(event)) return false;
       if (event.finish != Finish::not_yet) {
         model_.pages().release(sequence.pages);

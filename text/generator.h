@@ -19,7 +19,7 @@ using GenerationCallback = std::function<bool(const GenerationEvent&)>;
 // One thread uses a generator at a time.
 class Generator {
  public:
-  explicit Generator(std::shared_ptr<const TextModel> model) : model_(std::move(model)) {}
+  explicit Generator(std::shared_ptr<const TextModel> model);
 
   // All prompts are checked before the first event. One that is too long fails the call.
   void generate(std::span<const std::string_view> prompts, const GenerateOptions& options,
@@ -36,16 +36,18 @@ class Generator {
   void set_limits(std::span<const std::span<const int32_t>> prompts, const GenerateOptions& options,
                   const TokenJob& job);
   void plan_step(bool cached);
+  void choose_tokens(const GenerateOptions& options);
   bool append_tokens(const GenerateOptions& options, const GenerationCallback& callback);
 
   LanguageModel model_;
   ModelLimits limits_;
-  Sampler sampler_;
+  std::vector<Sampler> samplers_;  // one for each thread
   // The sequences being run are the first `active_`, oldest first. The rest keep their memory for
   // later ones.
   std::vector<Continuation> continuations_;
   size_t active_ = 0;
   std::vector<TokenRequest> requests_;
+  std::vector<int32_t> chosen_;  // by request
 };
 
 }  // namespace ingot

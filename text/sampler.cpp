@@ -144,13 +144,16 @@ void Sampler::weigh(std::span<const float> logits, float temperature) {
 
 void Sampler::keep_at_least(float least) {
   const bool by_id = candidates_.empty();
-  candidates_.resize(weights_.size());
-  size_t kept = 0;
-  for (size_t i = 0; i < weights_.size(); ++i) {
-    candidates_[kept] = {weights_[i], by_id ? static_cast<int32_t>(i) : candidates_[i].id};
-    kept += weights_[i] >= least ? 1 : 0;
+  // It keeps its size, since growing would clear it each time.
+  if (sieve_.size() < weights_.size()) sieve_.resize(weights_.size());
+  const std::span<const float> weights = weights_;
+  Candidate* end = sieve_.data();
+  for (size_t i = 0; i < weights.size(); ++i) {
+    const float weight = weights[i];
+    *end = {weight, by_id ? static_cast<int32_t>(i) : candidates_[i].id};
+    end += weight >= least ? 1 : 0;
   }
-  candidates_.resize(kept);
+  candidates_.assign(sieve_.data(), end);
 }
 
 // Keeps the fewest best candidates that reach `mass`. Only the bin in which they end is sorted.

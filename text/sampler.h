@@ -45,7 +45,7 @@ class Sampler {
   void keep_nucleus(double mass);
 
   std::vector<float> logits_, weights_;
-  std::vector<Candidate> candidates_, border_;
+  std::vector<Candidate> candidates_, sieve_, border_;
 };
 
 }  // namespace ingot
