@@ -34,33 +34,36 @@ double error_of(double found, double expected, bool nan_matches_nan) {
   return std::isfinite(found) && std::isfinite(expected) ? std::abs(found - expected) : INFINITY;
 }
 
+double finite_size(double value) { return std::isfinite(value) ? std::abs(value) : 0; }
+
 Difference compare_numbers(const Tensor& found, const Tensor& expected,
                            const Tolerance& tolerance) {
   const int64_t count = found.count();
-  int64_t wrong = 0, worst = 0;
+  const Promise promise = tolerance.promise ? promise_of(*tolerance.promise) : Promise{};
   double worst_error = 0, largest_error = 0, largest = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    largest = std::max(largest, finite_size(expected.get<double>(i)));
+  }
+  int64_t wrong = 0, worst = 0;
   long double error_squares = 0, squares = 0;  // a double's square may not fit in one
   for (int64_t i = 0; i < count; ++i) {
     const auto reference = expected.get<double>(i);
-    const double size = std::isfinite(reference) ? std::abs(reference) : 0;
+    const double size = finite_size(reference);
     const double error = error_of(found.get<double>(i), reference, tolerance.nan_matches_nan);
-    largest = std::max(largest, size);
     largest_error = std::max(largest_error, error);
     squares += static_cast<long double>(size) * size;
     error_squares += static_cast<long double>(error) * error;
-    if (error <= tolerance.absolute + tolerance.relative * size) continue;
+    const double allowed =
+        std::max(promise.largest_error * largest, tolerance.absolute + tolerance.relative * size);
+    if (error <= allowed && std::isfinite(error)) continue;
     ++wrong;
     if (error > worst_error) std::tie(worst, worst_error) = std::pair(i, error);
   }
   if (largest_error == 0) return {};
   Difference result{"", largest_error / largest,
                     static_cast<double>(std::sqrt(error_squares / squares))};
-  if (wrong == 0) return result;
-  if (tolerance.promise) {
-    const Promise promise = promise_of(*tolerance.promise);
-    const double most = promise.largest_error * largest;
-    if (worst_error <= most || result.relative_l2 <= promise.relative_l2) return result;
-  }
+  if (wrong == 0 || (promise.relative_l2 > 0 && result.relative_l2 <= promise.relative_l2))
+    return result;
   result.fault = std::format(
       "{} of {} values differ; worst at {}: expected {:.8g}, found {:.8g}, error {:.3g}", wrong,
       count, position(worst, found.shape), expected.get<double>(worst), found.get<double>(worst),

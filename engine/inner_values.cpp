@@ -15,6 +15,7 @@ namespace {
 // A node as it was before fusion, which deletes nodes and numbers the rest anew.
 struct Recipe {
   std::string name;
+  Shape shape;
   std::shared_ptr<const Op> op;
   std::vector<int> inputs;
   Tensor constant;
@@ -23,27 +24,32 @@ struct Recipe {
 std::vector<Recipe> recipes_of(const Graph& graph) {
   std::vector<Recipe> recipes;
   for (const Value node : graph.nodes()) {
-    Recipe& recipe = recipes.emplace_back(node->name, node->op, std::vector<int>(), node->constant);
+    Recipe& recipe =
+        recipes.emplace_back(node->name, node->shape, node->op, std::vector<int>(), node->constant);
     for (const Value input : node->inputs) recipe.inputs.push_back(input->id);
   }
   return recipes;
 }
 
-// `values` has null for what is gone. Fills in those that are needed, and what they need.
+// `values` has null for what is gone. Makes those that are needed, and what they need, as they
+// were.
 void restore(Builder& builder, const std::vector<Recipe>& recipes, std::vector<bool> needed,
              Values& values) {
   const auto ids = std::views::iota(size_t{0}, recipes.size());
-  const auto is_missing = [&](size_t id) { return needed[id] && values[id] == nullptr; };
   for (const size_t id : ids | std::views::reverse) {
-    if (!is_missing(id)) continue;
+    if (!needed[id] || values[id] != nullptr) continue;
     for (const int input : recipes[id].inputs) needed[input] = true;
   }
   for (const size_t id : ids) {
-    if (!is_missing(id)) continue;
+    if (!needed[id]) continue;
     const Recipe& recipe = recipes[id];
+    builder.graph().origin = recipe.name;
+    if (values[id] != nullptr) {
+      if (values[id]->shape != recipe.shape) values[id] = builder.reshape(values[id], recipe.shape);
+      continue;
+    }
     Values inputs;
     for (const int input : recipe.inputs) inputs.push_back(values[input]);
-    builder.graph().origin = recipe.name;
     values[id] = recipe.op ? builder.add(recipe.op, inputs) : builder.constant(recipe.constant);
   }
 }

@@ -14,7 +14,7 @@ struct Unfused {
 };
 
 // Leaves the graph pruned. May throw Respecialise. Each of `followed` becomes the fused graph's
-// equal value, or null if it has none.
+// value with the same elements, perhaps in another shape, or null if it has none.
 std::vector<Unfused> fuse(Graph& graph, Values* followed = nullptr);
 
 }  // namespace ingot

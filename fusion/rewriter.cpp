@@ -31,7 +31,9 @@ void Rewriter::rewrite(const Rule& rule) {
 void Rewriter::prune() {
   const std::vector<int> uses = followed_.empty() ? std::vector<int>() : graph().use_counts();
   for (Value& value : followed_) {
-    if (value != nullptr && uses[value->id] == 0 && !value->is_input()) value = nullptr;
+    while (value != nullptr && uses[value->id] == 0 && !value->is_input()) {
+      value = is_reshape(value) ? value->inputs[0] : nullptr;
+    }
   }
   graph().prune();
 }

@@ -19,7 +19,8 @@ class Rewriter : public Builder {
 
   // Values from before the call are invalid after it, but for inputs and what they lead to.
   void rewrite(const Rule& rule);
-  // From now on each value is replaced as its node is, and by null once nothing reads it.
+  // From now on each value is replaced as its node is. Once nothing reads it, it becomes
+  // what it is a reshaping of, or null.
   void follow(std::span<Value> values) { followed_ = values; }
   void prune();
 

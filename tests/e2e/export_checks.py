@@ -1,13 +1,14 @@
 """Measures one export: its error against ONNX Runtime's unoptimised graph, and what fused."""
 
 import json
+import subprocess
 from dataclasses import dataclass
 
 import numpy as np
 import onnx
 from recipes import layout
 
-from .oracles import EXACT, EXACT_TOLERANCE, OnnxRuntime, load_tokenizer, normal
+from .oracles import EXACT_TOLERANCE, OnnxRuntime, load_tokenizer, normal
 
 TEXT = (
     "The ferry left the harbour at dawn, carrying forty sheep, two bicycles and a crate of "
@@ -82,12 +83,17 @@ def largest_error(graphs, folder):
     return float(np.max([error for pair in pairs for error in errors(*pair)]))  # Keeps a NaN.
 
 
-def generates_recorded_tokens(run_model, folder):
+def generates_recorded_tokens(graphs, folder):
     recorded = json.loads((folder / "greedy.json").read_text())
-    prompts, expected = ([case[key] for case in recorded] for key in ("prompt", "tokens"))
-    options = ["--temperature", 0, "--max-tokens", len(expected[0]), "--ignore-eos", "--json"]
-    lines = run_model.json_lines("generate", folder, *prompts, *options, *EXACT)
-    return [line["tokens"] for line in lines] == expected
+    cases = ({"text": case["prompt"], "tokens": case["tokens"]} for case in recorded)
+    file = graphs.folder / "greedy.jsonl"
+    file.write_text("".join(json.dumps(case) + "\n" for case in cases))
+    return (
+        subprocess.run(
+            [graphs.run_model.program, "check", folder, "--expect", file], stdout=subprocess.DEVNULL
+        ).returncode
+        == 0
+    )
 
 
 def standard_opset(folder):
@@ -114,7 +120,7 @@ def measure(graphs, row, folder):
         demands["generate has no cache"] = text.get("cached", False)
         generation.append("cache")
     if (folder / "greedy.json").exists():
-        same = generates_recorded_tokens(graphs.run_model, folder)
+        same = generates_recorded_tokens(graphs, folder)
         demands["the greedy tokens are not PyTorch's"] = same
         generation.append("tokens")
     faults = [fault for fault, met in demands.items() if not met]

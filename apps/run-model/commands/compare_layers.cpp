@@ -17,9 +17,9 @@ using ingot::InnerTensor, ingot::Precision, ingot::Tracer;
 using Trace = std::function<std::vector<InnerTensor>(Tracer&)>;
 
 struct Row {
-  InnerTensor names;                // without its tensor
-  std::vector<double> errors;       // for each level, the worst relative L2 of any input
-  std::vector<std::string> faults;  // for each level, the first input's that breaks its limit
+  InnerTensor names;           // without its tensor
+  std::vector<double> errors;  // for each level, the worst relative L2 of any input
+  std::string fault;           // at exact, of the first input that has one
 };
 
 class LayerErrors {
@@ -58,8 +58,7 @@ class LayerErrors {
     if (!has_run_) fail("there is no text or inner tensor to compare");
     if (rows_.empty()) fail("the two models have no tensor's name in common");
     arguments_.json ? print_json() : print_text();
-    // The other levels promise nothing of inner tensors.
-    return first_fault(0) != nullptr ? kComparisonFailed : kDone;
+    return first_fault() != nullptr ? kComparisonFailed : kDone;
   }
 
  private:
@@ -93,20 +92,20 @@ class LayerErrors {
   void add(const InnerTensor& found, const ingot::Tensor& expected, size_t level) {
     const auto [place, is_new] = places_.try_emplace(found.name, rows_.size());
     if (is_new) {
-      rows_.push_back({{found.name, found.node, found.operation},
-                       std::vector<double>(levels_.size()),
-                       std::vector<std::string>(levels_.size())});
+      rows_.push_back(
+          {{found.name, found.node, found.operation}, std::vector<double>(levels_.size())});
     }
     Row& row = rows_[place->second];
-    const ingot::Difference difference = compare(
-        found.tensor, expected, {.promise = levels_[level].precision, .nan_matches_nan = true});
+    const ingot::Difference difference =
+        compare(found.tensor, expected, {.promise = Precision::exact, .nan_matches_nan = true});
     row.errors[level] = std::max(row.errors[level], difference.relative_l2);
-    if (row.faults[level].empty()) row.faults[level] = difference.fault.value_or("");
+    // The other levels promise nothing of inner tensors.
+    if (level == 0 && row.fault.empty()) row.fault = difference.fault.value_or("");
   }
 
-  const Row* first_fault(size_t level) const {
+  const Row* first_fault() const {
     const auto row =
-        std::ranges::find_if(rows_, [&](const Row& each) { return !each.faults[level].empty(); });
+        std::ranges::find_if(rows_, [&](const Row& each) { return !each.fault.empty(); });
     return row != rows_.end() ? &*row : nullptr;
   }
 
@@ -119,7 +118,7 @@ class LayerErrors {
         line += fmt::format(",\"{}\":", levels_[level].name);
         append_json_number(line, static_cast<float>(row.errors[level]));
       }
-      print_line(R"({},"differs":{}}})", line, !row.faults[0].empty());
+      print_line(R"({},"differs":{}}})", line, !row.fault.empty());
     }
   }
 
@@ -139,16 +138,13 @@ class LayerErrors {
     // Two files round alike wherever they are the same, so there any error tells.
     const auto first =
         std::ranges::find_if(rows_, [](const Row& row) { return row.errors[0] > 0; });
-    if (arguments_.against && first != rows_.end() && &*first != first_fault(0)) {
+    if (arguments_.against && first != rows_.end() && &*first != first_fault()) {
       print_line("first error, within the limit: {}", printable(describe(first->names)));
     }
-    for (size_t level = 0; level < levels_.size(); ++level) {
-      if (const Row* row = first_fault(level)) {
-        print_line("{}: first differs at {}: {}", levels_[level].name,
-                   printable(describe(row->names)), row->faults[level]);
-      } else {
-        print_line("{}: all {} tensors are within its limit", levels_[level].name, rows_.size());
-      }
+    if (const Row* row = first_fault()) {
+      print_line("first differs at {}: {}", printable(describe(row->names)), row->fault);
+    } else {
+      print_line("at exact, all {} tensors agree", rows_.size());
     }
   }
 

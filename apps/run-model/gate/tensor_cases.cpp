@@ -118,7 +118,9 @@ void add_inner_faults(const std::vector<InnerTensor>& inner, NamedTensors expect
     const auto fault = compare(each.tensor, reference, tolerance).fault;
     if (fault && differing++ == 0) first = fmt::format("{}: {}", describe(each), *fault);
   }
-  if (differing > 0) {
+  // The narrow levels promise nothing of inner tensors, which then only explain a wrong output.
+  const bool is_narrow = tolerance.promise && tolerance.promise != ingot::Precision::exact;
+  if (differing > 0 && (!is_narrow || !faults.empty())) {
     faults.push_back(
         fmt::format("{} of {} inner tensors differ, first at {}", differing, inner.size(), first));
   }
