@@ -53,13 +53,23 @@ Balance::Balance(const Rows& activations, const Rows& weight_columns, float stre
 }
 
 Rotation Balance::of_activations() const {
-  return {Rotation::Codes::shifted, width_, activations_.means.data(), activations_.factors.data(),
+  const bool vnni = instruction_set().vnni;
+  return {vnni,
+          !vnni,
+          width_,
+          activations_.means.data(),
+          activations_.factors.data(),
           weights_.means.data()};
 }
 
 Rotation Balance::of_weights() const {
-  return {instruction_set().vnni ? Rotation::Codes::plain : Rotation::Codes::limited_pairs, width_,
-          weights_.means.data(), weights_.factors.data(), activations_.means.data()};
+  const bool vnni = instruction_set().vnni;
+  return {!vnni,
+          !vnni,
+          width_,
+          weights_.means.data(),
+          weights_.factors.data(),
+          activations_.means.data()};
 }
 
 float Balance::product_of_means() const {

@@ -2,6 +2,15 @@
 #include "ops/cpu/linear_layer.h"
 
 namespace ingot::cpu {
+namespace {
+
+int64_t encoded_words(const PackedWeights& weights) {
+  const bool corrected =
+      weights.arithmetic == Arithmetic::i8 && weights.balance.of_activations().in_runs;
+  return weights.words + (corrected ? weights.words / ShortSums::kRun : 0);
+}
+
+}  // namespace
 
 LinearLayer::LinearLayer(const MatMul& op, std::shared_ptr<const PackedWeights> weights,
                          const Tensor* bias)
@@ -9,7 +18,7 @@ LinearLayer::LinearLayer(const MatMul& op, std::shared_ptr<const PackedWeights> 
       owned_weights_(std::move(weights)),
       weights_(*owned_weights_),
       // An odd number of cache lines, so that a strip's rows fall in different sets.
-      encoded_stride_((divide_up(weights_.words, kLineWords) | 1) * kLineWords),
+      encoded_stride_((divide_up(encoded_words(weights_), kLineWords) | 1) * kLineWords),
       scales_(weights_.scales),
       biases_(weights_.biases) {
   for (float& scale : scales_) scale *= op.scale;
@@ -53,6 +62,7 @@ void LinearLayer::encode(const float* input, int64_t rows, const EncodedRows& to
 // The panel is taken in slabs that fit the cache. While one is in use, the next is fetched.
 void LinearLayer::multiply(const Block& block, int64_t panel) const {
   constexpr int64_t kSlabWords = 48 << 10;
+  constexpr int64_t kRun = ShortSums::kRun;
   const int64_t columns = weights_.panels.columns;
   const int64_t slabs = divide_up(weights_.words * columns, kSlabWords);
   const int64_t strips = divide_up(block.rows, kStripRows);
@@ -62,7 +72,8 @@ void LinearLayer::multiply(const Block& block, int64_t panel) const {
   const Multiply product = routines().multiply[static_cast<size_t>(weights_.arithmetic)];
   fetch_column_terms(panel);
   for (int64_t slab = 0; slab < slabs; ++slab) {
-    const Interval depth = share_of(weights_.words, slab, slabs);
+    const Interval runs = share_of(divide_up(weights_.words, kRun), slab, slabs);
+    const Interval depth{runs.begin * kRun, std::min(runs.end * kRun, weights_.words)};
     const Word* start = weights_.panel(panel) + depth.begin * columns;
     const auto* next_slab = reinterpret_cast<const std::byte*>(start + depth.size() * columns);
     for (int64_t strip = 0; strip < strips; ++strip) {
@@ -81,6 +92,7 @@ void LinearLayer::multiply(const Block& block, int64_t panel) const {
                .accumulate = slab > 0,
                .upcoming = next_slab + strip * depth.size() * fetch_step,
                .upcoming_step = fetch_step,
+               .corrections = weights_.words + runs.begin - depth.begin,
                .streams = strips == 1});
       if (slab == slabs - 1) finish_strip(block, own, panel, sums);
     }

@@ -85,7 +85,7 @@ void PackedWeights::pack_panel(const WeightMatrix& matrix, int64_t index, Aligne
     routines().transpose(columns.data(), run.size(), words, column_stride(),
                          data_ + index * words * width + place % width, width);
   });
-  if (arithmetic != Arithmetic::i8) return;
+  if (arithmetic != Arithmetic::i8 || !balance.of_activations().shifted) return;
   const std::vector<Word> shifts(words, std::bit_cast<Word>(0x80808080));
   routines().multiply[static_cast<size_t>(arithmetic)]({.rows = 1,
                                                         .columns = width,

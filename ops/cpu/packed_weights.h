@@ -52,7 +52,7 @@ class PackedWeights {
   Balance balance;
   Panels panels;
   int64_t depth, words;  // of one column
-  // For each panel's columns. An i8 sum is too large by its offset, since activations are shifted.
+  // For each panel's columns. An i8 sum is too large by its offset, if activations are shifted.
   AlignedFloats scales, biases;
   AlignedFloats offsets;
 

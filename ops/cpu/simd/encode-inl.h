@@ -171,6 +171,77 @@ HWY_INLINE float mix_groups(float* mixed, int64_t count) {
   return hn::ReduceMax(kF32, largest[0]);
 }
 
+HWY_INLINE void round_to_bytes(const float* row, int64_t count, float factor, bool shifted,
+                               Word* words) {
+  const auto shift = hn::Set(kI8, shifted ? -128 : 0);
+  for (int64_t at = 0; at < count; at += 4 * kLanes) {
+    const auto scaled = [&](int v)
+                            INGOT_LAMBDA { return load(row + at + v * kLanes) * splat(factor); };
+    // The packing permutes the codes, alike in both operands, and keeps pairs together.
+    const auto low = hn::ReorderDemote2To(kI16, rounded(scaled(0)), rounded(scaled(1)));
+    const auto high = hn::ReorderDemote2To(kI16, rounded(scaled(2)), rounded(scaled(3)));
+    store(hn::BitCast(kF32, hn::Xor(hn::ReorderDemote2To(kI8, low, high), shift)), words + at / 4);
+  }
+}
+
+// Returns the largest squared norm of a run's half, up to 2^16. Writes an unshifted row's
+// corrections after its words. See ShortSums.
+HWY_INLINE int measure_runs(Word* words, int64_t count, bool shifted) {
+  constexpr hn::Full128<int8_t> kBytes;
+  constexpr hn::Full128<uint8_t> kUnsigned;
+  constexpr hn::Full128<int16_t> kSums;
+  constexpr hn::Full128<uint16_t> kSquares;
+  constexpr hn::Full128<float> kWords;
+  // Leaves the total of the four words in each of them.
+  const auto across = [&](auto tag, auto halves, const auto& add) INGOT_LAMBDA {
+    halves = add(halves, hn::BitCast(tag, hn::Shuffle2301(hn::BitCast(kWords, halves))));
+    return add(halves, hn::BitCast(tag, hn::Shuffle1032(hn::BitCast(kWords, halves))));
+  };
+  const auto saturating = [](auto a, auto b) INGOT_LAMBDA { return hn::SaturatedAdd(a, b); };
+  const auto wrapping = [](auto a, auto b) INGOT_LAMBDA { return hn::Add(a, b); };
+  const auto shift = hn::Set(kBytes, shifted ? -128 : 0);
+  const auto squares = [&](auto codes) INGOT_LAMBDA {
+    const auto size = hn::Abs(codes);
+    return hn::BitCast(kSquares,
+                       hn::SatWidenMulPairwiseAdd(kSums, hn::BitCast(kUnsigned, size), size));
+  };
+  const auto shift_term = [&](auto codes) INGOT_LAMBDA {
+    return hn::SatWidenMulPairwiseAdd(kSums, hn::Set(kUnsigned, 128), codes);
+  };
+  auto largest = hn::Zero(kSquares);
+  for (int64_t run = 0; run < count / ShortSums::kRun; ++run) {
+    const Word* first = words + run * ShortSums::kRun;
+    const auto low = hn::Xor(hn::BitCast(kBytes, hn::LoadU(kWords, first)), shift);
+    const auto high = hn::Xor(hn::BitCast(kBytes, hn::LoadU(kWords, first + 4)), shift);
+    largest =
+        hn::Max(largest, across(kSquares, saturating(squares(low), squares(high)), saturating));
+    if (shifted) continue;
+    const auto correction = hn::Neg(across(kSums, shift_term(low) + shift_term(high), wrapping));
+    hn::StoreN(hn::BitCast(kWords, correction), kWords, words + count + run, 1);
+  }
+  return hn::ReduceMax(kSquares, largest);
+}
+
+// Rounds again, more coarsely, until the codes keep the limits of ShortSums. Returns their scale.
+HWY_INLINE float round_in_runs(const float* row, int64_t count, float largest, bool shifted,
+                               Word* words) {
+  if (!shifted) {
+    const float pair = largest_of(count, [&](auto part) INGOT_LAMBDA {
+      const Floats x = part.read(row);
+      return hn::Abs(x + hn::Shuffle2301(x));
+    });
+    largest = std::max(largest, pair);
+  }
+  const int limit = shifted ? ShortSums::kWeightNorm : ShortSums::kActivationNorm;
+  for (;;) {
+    round_to_bytes(row, count, 127 / largest, shifted, words);
+    const int square = measure_runs(words, count / 4, shifted);
+    if (square <= limit * limit) return largest * (1.0F / 127);
+    largest *= std::sqrt(static_cast<float>(square)) / (limit - 1);
+    if (!std::isfinite(largest)) return NAN;  // no scale helps a row that holds a NaN
+  }
+}
+
 inline RowTerms encode_i8(const Rotation& rotation, const float* row, float* mixed, Word* words) {
   const float shared = balance_and_mix(rotation, row, mixed);
   const int64_t count = Rotation::padded(rotation.width);
@@ -178,22 +249,9 @@ inline RowTerms encode_i8(const Rotation& rotation, const float* row, float* mix
   float largest = groups == 4   ? mix_groups<4>(mixed, count)
                   : groups == 2 ? mix_groups<2>(mixed, count)
                                 : mix_groups<1>(mixed, count);
-  if (rotation.codes == Rotation::Codes::limited_pairs) {
-    const float pair = largest_of(count, [&](auto part) INGOT_LAMBDA {
-      const Floats x = part.read(mixed);
-      return hn::Abs(x + hn::Shuffle2301(x));
-    });
-    largest = std::max(largest, pair);
-  }
-  const Floats factor = splat(127 / largest);
-  const auto shift = hn::Set(kI8, rotation.codes == Rotation::Codes::shifted ? -128 : 0);
-  for (int64_t at = 0; at < count; at += 4 * kLanes) {
-    const auto scaled = [&](int v) INGOT_LAMBDA { return load(mixed + at + v * kLanes) * factor; };
-    // The packing permutes the codes, alike in both operands, and keeps pairs together.
-    const auto low = hn::ReorderDemote2To(kI16, rounded(scaled(0)), rounded(scaled(1)));
-    const auto high = hn::ReorderDemote2To(kI16, rounded(scaled(2)), rounded(scaled(3)));
-    store(hn::BitCast(kF32, hn::Xor(hn::ReorderDemote2To(kI8, low, high), shift)), words + at / 4);
-  }
+  if (rotation.in_runs)
+    return {round_in_runs(mixed, count, largest, rotation.shifted, words), shared};
+  round_to_bytes(mixed, count, 127 / largest, rotation.shifted, words);
   return {largest * (1.0F / 127), shared};
 }
 

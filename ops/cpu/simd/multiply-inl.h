@@ -46,16 +46,23 @@ HWY_INLINE Floats add_products(Floats sum, Floats a, Floats b) {
     return hn::MulAdd(a, b, sum);
   } else if constexpr (kVnni) {
     return add_vnni_products<kArithmetic>(sum, a, b);
+  } else if constexpr (kArithmetic == Arithmetic::i16) {
+    return hn::BitCast(
+        kF32, hn::BitCast(kI32, sum) +
+                  hn::WidenMulPairwiseAdd(kI32, hn::BitCast(kI16, a), hn::BitCast(kI16, b)));
   } else {
-    Integers products;
-    if constexpr (kArithmetic == Arithmetic::i16) {
-      products = hn::WidenMulPairwiseAdd(kI32, hn::BitCast(kI16, a), hn::BitCast(kI16, b));
-    } else {
-      // The weights' pairs are limited, so this does not saturate.
-      const auto pairs = hn::SatWidenMulPairwiseAdd(kI16, hn::BitCast(kU8, a), hn::BitCast(kI8, b));
-      products = hn::WidenMulPairwiseAdd(kI32, pairs, hn::Set(kI16, 1));
-    }
-    return hn::BitCast(kF32, hn::BitCast(kI32, sum) + products);
+    // See ShortSums.
+#if HWY_ARCH_X86_64 && HWY_TARGET <= HWY_AVX2
+    // GCC would put all of a step's multiplies before its adds, and run out of registers.
+    Floats pairs;
+    asm("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0"
+        : "+v"(sum.raw), "=&v"(pairs.raw)
+        : "v"(a.raw), "v"(b.raw));
+    return sum;
+#else
+    const auto pairs = hn::SatWidenMulPairwiseAdd(kI16, hn::BitCast(kU8, a), hn::BitCast(kI8, b));
+    return hn::BitCast(kF32, hn::BitCast(kI16, sum) + pairs);
+#endif
   }
 }
 
@@ -73,6 +80,13 @@ class SumBlock {
 #pragma GCC unroll 24
     for (int i = 0; i < kRows * kVectors; ++i) {
       visit(sums_[i / kVectors][i % kVectors], i / kVectors * stride + i % kVectors * kLanes);
+    }
+  }
+  // Starts each row's sums from one word.
+  HWY_INLINE void start_from(const Word* words, int64_t stride) {
+#pragma GCC unroll 24
+    for (int i = 0; i < kRows * kVectors; ++i) {
+      sums_[i / kVectors][i % kVectors] = splat(words[i / kVectors * stride]);
     }
   }
   HWY_INLINE void write(Word* to, int64_t stride) {
@@ -110,32 +124,50 @@ HWY_NOINLINE void multiply_block(const Product& product, int64_t column) {
   constexpr int64_t kStreamLead = 1024;
   Word* const out = product.sums + column;
   const int64_t out_stride = product.sums_stride;
-  constexpr bool kRounds = kArithmetic == Arithmetic::f32;  // then earlier sums are added last
-  SumBlock<kArithmetic, kVnni, kRows, kVectors> sums;
-  if (product.accumulate && !kRounds) {
-    sums.for_each(out_stride, [&](Floats& sum, int64_t at) INGOT_LAMBDA { sum = load(out + at); });
-  }
+  constexpr bool kShortSums = kArithmetic == Arithmetic::i8 && !kVnni;
+  SumBlock<kArithmetic, kVnni, kRows, kVectors, kShortSums> sums;
   const Word* a = product.a;
   const Word* b = product.b + column;
   const int64_t a_stride = product.a_stride;
   const int64_t b_stride = product.b_stride;
   const auto* upcoming = static_cast<const char*>(product.upcoming);
   const int64_t upcoming_step = product.upcoming_step;
-  for (const Word* end = a + product.depth; a != end; ++a, b += b_stride) {
-    if constexpr (kStreams) {
-      fetch_once(b + kStreamLead, kVectors * kLanes);
-    } else {
-      __builtin_prefetch(upcoming, 0, 2);
-      if constexpr (kRows < kStripRows) __builtin_prefetch(upcoming + upcoming_step / 2, 0, 2);
+  const auto add_until = [&](const Word* end) INGOT_LAMBDA {
+    for (; a != end; ++a, b += b_stride) {
+      if constexpr (kStreams) {
+        fetch_once(b + kStreamLead, kVectors * kLanes);
+      } else {
+        __builtin_prefetch(upcoming, 0, 2);
+        if constexpr (kRows < kStripRows) __builtin_prefetch(upcoming + upcoming_step / 2, 0, 2);
+      }
+      upcoming += upcoming_step;
+      sums.add(a, a_stride, b);
     }
-    upcoming += upcoming_step;
-    sums.add(a, a_stride, b);
+  };
+  const Word* const end = a + product.depth;
+  if constexpr (kShortSums) {
+    if (!product.accumulate) sums.write(out, out_stride);
+    for (const Word* correction = a + product.corrections; a != end; ++correction) {
+      sums.start_from(correction, a_stride);
+      add_until(a + ShortSums::kRun);
+      sums.for_each(out_stride, [&](Floats halves, int64_t at) INGOT_LAMBDA {
+        const Floats ones = hn::BitCast(kF32, hn::Set(kI16, 1));
+        store(add_products<Arithmetic::i16, false>(load(out + at), halves, ones), out + at);
+      });
+    }
+  } else {
+    constexpr bool kRounds = kArithmetic == Arithmetic::f32;  // then earlier sums are added last
+    if (product.accumulate && !kRounds) {
+      sums.for_each(out_stride,
+                    [&](Floats& sum, int64_t at) INGOT_LAMBDA { sum = load(out + at); });
+    }
+    add_until(end);
+    if (product.accumulate && kRounds) {
+      sums.for_each(out_stride,
+                    [&](Floats& sum, int64_t at) INGOT_LAMBDA { sum = sum + load(out + at); });
+    }
+    sums.write(out, out_stride);
   }
-  if (product.accumulate && kRounds) {
-    sums.for_each(out_stride,
-                  [&](Floats& sum, int64_t at) INGOT_LAMBDA { sum = sum + load(out + at); });
-  }
-  sums.write(out, out_stride);
 }
 
 template <Arithmetic kArithmetic, bool kVnni, int kVectors, bool kStreams, int... kIndices>

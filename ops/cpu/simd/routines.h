@@ -28,8 +28,8 @@ struct Product {
   // Memory to fetch meanwhile: this many bytes for each step of depth, up to two cache lines.
   const void* upcoming = nullptr;
   int64_t upcoming_step = 0;
-  bool streams =
-      false;  // no other product reads `b`, so it is fetched just ahead of its use instead
+  int64_t corrections = 0;  // see ShortSums: where they start in each row of `a`
+  bool streams = false;     // nothing else reads `b`: it is fetched just ahead of its use instead
 };
 using Multiply = void (*)(const Product&);
 
@@ -39,6 +39,16 @@ struct Rows {
   const float* operator[](int64_t index) const { return data + index * stride; }
 };
 
+// Without VNNI, i8 products are summed in the two 16-bit halves of a word, over a run of words.
+// So that no product saturates, each pair of activations sums to at most 128. So that no sum
+// overflows, the norms of a half's operands are limited. A sum starts from the run's correction for
+// the weights' shift, and may wrap round on its way.
+struct ShortSums {
+  static constexpr int64_t kRun = 8;
+  static constexpr int kActivationNorm = 165;
+  static constexpr int kWeightNorm = INT16_MAX / kActivationNorm;
+};
+
 // How one operand of an i8 product is prepared. A row is centred, scaled by signed factors, and
 // multiplied in blocks by a Hadamard matrix, which spreads its outliers and keeps its products.
 struct Rotation {
@@ -46,8 +56,8 @@ struct Rotation {
   static constexpr int64_t padded(int64_t width) { return round_up(width, kGroup); }
   static constexpr int64_t block(int64_t width) { return std::gcd(padded(width), 4 * kGroup); }
 
-  // Activations are shifted by 128. Without VNNI, each pair of weights sums to at most 128.
-  enum class Codes : uint8_t { shifted, plain, limited_pairs } codes;
+  bool shifted;  // by 128, to be unsigned: with VNNI the activations, and otherwise the weights
+  bool in_runs;  // limited as ShortSums says. The runs' corrections follow an unshifted row.
   int64_t width;
   const float *means, *factors;  // these three are padded with zeros
   const float* other_means;      // the other operand's
@@ -86,7 +96,7 @@ using MapFloats = void (*)(const float* a, int64_t a_step, const float* b, int64
 
 struct Routines {
   int64_t panel_columns;             // as many as `multiply` keeps in registers
-  std::array<Multiply, 3> multiply;  // by Arithmetic. In i8, `a` is unsigned and `b` signed.
+  std::array<Multiply, 3> multiply;  // by Arithmetic
   void (*finish)(const Epilogue&);
 
   // Scales each row so that no product of two such rows overflows. May fill up a last cache line.
