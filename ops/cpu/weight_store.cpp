@@ -14,7 +14,7 @@ std::shared_ptr<const PackedWeights> WeightStore::get(Value layer, Precision pre
   if (auto found = packed_[key].lock()) return found;
   std::erase_if(packed_, [](const auto& entry) { return entry.second.expired(); });
 
-  // Without a probe, packing takes no longer than hashing the weights and reading them back.
+  // Without a probe, packing costs about as much as hashing the weights and reading them back.
   SavedWeights* saved = precision == Precision::fast ? probing.saved : nullptr;
   std::shared_ptr<PackedWeights> packed = saved ? saved->load(layer, pool_) : nullptr;
   if (!packed) {

@@ -240,3 +240,16 @@ def test_a_disk_that_takes_nothing_is_no_error(cache, model, expected, entry, mo
     entry.write_bytes(b"damaged")
     assert cache.embed(model, prefix=prefix) == expected
     assert entry.read_bytes() == b"damaged"
+
+
+@pytest.mark.parametrize(
+    "name", ["gpt2", pytest.param("SmolLM2-135M-Instruct", marks=pytest.mark.slow)]
+)
+def test_a_decoders_scores_do_not_change(cache, run_model, exported, monkeypatch, name):
+    monkeypatch.setenv("INGOT_CACHE_DIR", str(cache.folder))
+    command = ["score", exported(name), TEXTS[0], "--precision", "fast"]
+    first = run_model(*command).stdout
+    [entry] = cache.entries()
+    before = identity(entry)
+    assert run_model(*command).stdout == first
+    assert identity(entry) == before
