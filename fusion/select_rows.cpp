@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "fusion/rewriter.h"
 #include "ops/layer_norm.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
@@ -61,6 +62,22 @@ Value select_rows(Builder& builder, Value output, const Dim& length, Value indic
     selections[node] = is_reshape(node) ? inputs[0] : builder.add(node->op, inputs);
   }
   return selected(output);
+}
+
+void select_single_rows(Graph& graph, const Dim& length) {
+  if (length.is_constant()) return;
+  Rewriter(graph).rewrite([&](Rewriter& rewriter, Value node) -> Value {
+    const auto* op = node->as<ViewOp>();
+    if (op == nullptr || !node->count().is_constant() || node->count() == 0) return nullptr;
+    const Value rows = node->inputs[0];
+    const auto row = op->view.offset.divide_exactly(node->count());
+    if (!row || !op->view.is_contiguous() || !is_float(rows->type) ||
+        rows->count() != length * node->count() || !rewriter.has_one_reader(rows)) {
+      return nullptr;
+    }
+    const Value index = rewriter.integers({*row}, {1});
+    return rewriter.reshape(select_rows(rewriter, rows, length, index), node->shape);
+  });
 }
 
 }  // namespace ingot

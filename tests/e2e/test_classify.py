@@ -73,3 +73,14 @@ def test_labels_come_from_the_configuration(run_model, tiny_copy):
     run_model.refuses("classify", config.parent, "a", cause=["no label for 0"])
     config.unlink()
     run_model.refuses("classify", config.parent, "a", naming=["config.json"])
+
+
+@pytest.mark.parametrize("name", ["distilbert", "bert-reranker"])
+def test_the_last_layer_computes_only_the_row_that_the_head_reads(run_model, jobs, name):
+    nodes = run_model.json("inspect", TINY / name, "--json")["text"]["nodes"]
+    last = max(i for i, node in enumerate(nodes) if node["operator"] == "Attention")
+    products = [node for node in nodes[last:] if node["operator"] == "MatMul"]
+    assert len(products) == 5
+    assert not any("tokens" in node["shape"] for node in products)
+    unfused = jobs.classify(TINY / name, TEXTS, "--no-fusion")
+    assert_same_labels(jobs.classify(TINY / name, TEXTS), unfused)
