@@ -17,13 +17,22 @@ int threads_of(const Model& model) {
   return threads > 0 ? threads : usable_cores();
 }
 
+// Fewer rows pay for reading the weights too often, and more push a core's share of the
+// activations out of its own cache.
+int64_t batch_tokens_of(const TextModel& model, int threads) {
+  constexpr int64_t kTokensForACore = 256, kMostTokens = 4096;
+  if (model.model().options().device != Device::cpu) return model.tokens_in_a_batch();
+  return std::min(kTokensForACore * threads, kMostTokens);
+}
+
 }  // namespace
 
 TextRunner::TextRunner(std::shared_ptr<const TextModel> model, size_t batch_size)
     : model_(std::move(model)),
       session_(model_->tokens()),
       batch_size_(batch_size > 0 ? batch_size : SIZE_MAX),
-      threads_(threads_of(model_->model())) {}
+      threads_(threads_of(model_->model())),
+      batch_tokens_(batch_tokens_of(*model_, threads_)) {}
 
 void TextRunner::run_tokens(const TextJob& job, std::span<const std::span<const int32_t>> texts,
                             const OnResult& on_result) {
@@ -78,12 +87,11 @@ void TextRunner::run_requests(const TextJob& job, const OnResult& on_result) {
 }
 
 size_t TextRunner::next_batch_size(std::span<const TokenRequest> requests) const {
-  const int64_t most = model_->tokens_in_a_batch();
   size_t count = 1;
   for (auto tokens = std::ssize(requests[0].ids); count < std::min(requests.size(), batch_size_);
        ++count) {
     tokens += std::ssize(requests[count].ids);
-    if (tokens > most) break;
+    if (tokens > batch_tokens_) break;
   }
   return count;
 }

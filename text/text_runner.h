@@ -46,6 +46,7 @@ class TextRunner {
   TokenSession session_;
   size_t batch_size_;
   int threads_;
+  int64_t batch_tokens_;
   std::vector<TokenRequest> requests_, batch_;
   std::vector<int64_t> positions_;  // 0, 1, 2...
 };
