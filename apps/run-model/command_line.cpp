@@ -118,7 +118,9 @@ void add_pooling(CLI::App& command, ingot::EmbedOptions& options) {
 
 template <class Options>
 void add_prompts(CLI::App& command, Options& options, const std::string& help) {
-  auto* prompt = command.add_option("--prompt", options.prompt, help);
+  // CLI11 would take an empty value for none, but it turns a default prompt off.
+  auto* prompt = command.add_option_function<std::string>(
+      "--prompt", [&options](const std::string& text) { options.prompt = text; }, help);
   command.add_option("--prompt-name", options.prompt_name, "Use one of the model's own prompts")
       ->excludes(prompt);
 }

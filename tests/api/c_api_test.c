@@ -105,6 +105,38 @@ static void an_embedder_gives_a_unit_vector(void) {
   ingot_embedder_free(embedder);
 }
 
+static void a_reranker_scores_each_pair(void) {
+  ingot_model* model = load(TINY "bert-reranker");
+  ingot_reranker* reranker = NULL;
+  const ingot_rerank_options options = {.max_length = 8};
+  OK(ingot_reranker_create(model, &options, &reranker));
+  ingot_model_free(model);
+  const ingot_text texts[] = {text_of("a"), text_of("the river runs past the mill"), text_of("a")};
+  float scores[3];
+  size_t truncated = 0;
+  OK(ingot_reranker_score(reranker, text_of(""), NULL, 0, NULL, NULL));
+  REFUSED(ingot_reranker_score(reranker, text_of("\xFF"), texts, 3, scores, NULL), "query");
+  OK(ingot_reranker_score(reranker, text_of("the"), texts, 3, scores, &truncated));
+  EXPECT(truncated == 1 && scores[0] == scores[2] && scores[0] != scores[1]);
+  ingot_reranker_free(reranker);
+}
+
+static void an_entity_is_placed_in_characters_and_in_bytes(void) {
+  ingot_model* model = load(TINY "bert-entities");
+  ingot_classifier* classifier = NULL;
+  OK(ingot_classifier_create(model, NULL, &classifier));
+  ingot_model_free(model);
+  EXPECT(ingot_classifier_get_type(classifier) == INGOT_CLASSIFIER_TOKENS);
+  const ingot_text texts[] = {text_of("\xC2\xA0the river runs past the mill"), text_of("\xFF")};
+  const ingot_classification* results = NULL;
+  REFUSED(ingot_classifier_classify(classifier, texts, 2, &results), "text 2");
+  OK(ingot_classifier_classify(classifier, texts, 1, &results));
+  EXPECT(results[0].scores == NULL && results[0].entity_count > 0);
+  const ingot_entity entity = results[0].entities[0];
+  EXPECT(entity.bytes.begin == entity.start + 1 && entity.bytes.end == entity.end + 1);
+  ingot_classifier_free(classifier);
+}
+
 static bool count_down(void* context, const ingot_generation_event* event) {
   EXPECT(event->prompt == 0 && event->token >= 0);
   return --*(int*)context > 0;
@@ -147,6 +179,8 @@ int main(void) {
   bad_arguments_give_a_status_and_no_result();
   tokens_decode_to_their_text();
   an_embedder_gives_a_unit_vector();
+  a_reranker_scores_each_pair();
+  an_entity_is_placed_in_characters_and_in_bytes();
   a_callback_cancels_and_the_generator_goes_on();
   messages_go_to_the_callback_while_it_is_set();
   return EXIT_SUCCESS;

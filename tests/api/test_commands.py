@@ -42,6 +42,8 @@ def test_offsets_count_characters(run_model):
         ("a.CSV", b"id,text\n1,the mill\n", "read_csv"),
         ("a.json", b'["the mill"]\n', "jq"),
         ("a", b"PAR1\x15\x04", "read_parquet"),
+        ("a", b"ARROW1\0\0", "read_feather"),
+        ("a.jsonl", b'[\n{"text": "iron"}\n]\n', "jq -c"),
         ("a", b"PK\x03\x04\x14\x00", "read_excel"),
         ("a.txt.gz", gzip.compress(b"the mill\n", mtime=0), "gunzip"),
     ],

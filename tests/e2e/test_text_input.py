@@ -1,6 +1,8 @@
 """The forms that TEXTS may take. A byte-level tokenizer shows every byte that was read."""
 
 import json
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -79,3 +81,29 @@ def test_a_bad_json_line_is_refused_with_its_number(run_model, tmp_path, line):
 
 def test_a_missing_file(run_model, tmp_path):
     run_model.refuses("tokenize", GPT2, "--input", tmp_path / "absent.txt", naming=["absent.txt"])
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        ["embed", TINY / "bert-opset11"],
+        ["classify", TINY / "bert-entities"],
+        ["rerank", TINY / "bert-reranker", "the mill", "--top-k", "3"],
+    ],
+    ids=lambda job: job[0],
+)
+def test_memory_does_not_grow_with_the_input(run_model, job):
+    lines = (b"the mill" + b" " * 2000 + b"\n") * 2000
+
+    def peak_kib(process):
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0])
+
+    command = [run_model.program, *job, "--input", "-"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
+        process.stdin.write(lines)
+        before = peak_kib(process)
+        process.stdin.write(lines * 5)
+        growth = peak_kib(process) - before
+    assert process.returncode == 0
+    assert growth < len(lines) // 1024

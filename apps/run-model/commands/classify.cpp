@@ -30,6 +30,7 @@ std::string labels_of(const ingot::Classification& result, const std::vector<std
   std::string json = label_and_score(result.label, result.score);
   if (listed == 0) return json;
   std::vector<ingot::RankedText> order;
+  order.reserve(result.scores.size());
   for (const float score : result.scores) order.push_back({order.size(), score});
   std::sort(order.begin(), order.end());
   json += R"(,"labels":[)";

@@ -39,6 +39,7 @@ void refuse_other_formats(const std::string& name, std::string_view extension,
   refuse_if("a tab-separated table", {".tsv"}, {},
             with_pandas("read_table('FILE', dtype=str, na_filter=False)"));
   refuse_if("Parquet", {".parquet"}, {"PAR1\x15"}, with_pandas("read_parquet('FILE')"));
+  refuse_if("Arrow", {".feather"}, {"ARROW1\0"sv}, with_pandas("read_feather('FILE')"));
   refuse_if("a spreadsheet or a zip archive", {".xlsx", ".xlsm", ".xls", ".ods"},
             {"PK\x03\x04", "\xD0\xCF\x11\xE0"}, with_pandas("read_excel('FILE')"));
   refuse_if("JSON", {".json"}, {},
@@ -141,6 +142,9 @@ std::optional<Record> TextSource::read_record(bool wait) {
       const std::string_view text = text_of(*line, is_first);
       if (!is_json_) return Record{std::string(text)};
       if (text.find_first_not_of(" \t\r") == std::string_view::npos) continue;
+      if (is_first && text.starts_with('[')) {
+        fail("expected an object, found a JSON array; convert it: jq -c '.[]' FILE > texts.jsonl");
+      }
       return parse_record(text, arguments_.text_field.value_or("text"), arguments_.id_field);
     } catch (const ingot::Error& error) {
       fail("{}: line {}: {}", file_->name(), file_->line_number(), error.what());
