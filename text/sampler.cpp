@@ -168,7 +168,8 @@ void Sampler::keep_nucleus(double mass) {
   }
   std::sort(border_.begin(), border_.end());
   for (const Candidate& last : border_) {
-    if ((mass -= last.weight) > 0 && &last != &border_.back()) continue;
+    mass -= last.weight;
+    if (mass > 0 && &last != &border_.back()) continue;
     std::erase_if(candidates_, [&](const Candidate& each) { return last < each; });
     return;
   }
