@@ -67,7 +67,8 @@ HWY_INLINE void scale_by_norm(const Rows& rows, float largest_code, float* scale
         hn::IfThenElse(lost, largest * (splat(root) * per_norm), hn::Sqrt(sum) * per_norm);
     const Floats by_largest = largest * splat(1 / largest_code);
     const Floats scale = hn::IfThenElse(hn::Lt(by_norm, by_largest), by_largest, by_norm);
-    hn::StoreN(scale, kF32, scales + first, count);
+    // An infinity's code may have the wrong sign, so its row's scale becomes NaN.
+    hn::StoreN(hn::MulAdd(largest, hn::Zero(kF32), scale), kF32, scales + first, count);
     store(splat(1) / scale, factors.data());
     for (int64_t i = 0; i < count; ++i) write(first + i, splat(factors[i]));
   }
