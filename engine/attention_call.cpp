@@ -116,7 +116,7 @@ void AttentionCall::choose_backends(std::span<const CachedSequence> cache) {
   for (size_t b = 0; b < parts_.size(); ++b) {
     Part& part = parts_[b];
     part.backend = rule_.backend_for(part.problem, setting_);
-    const AttentionTiles tiles(part.problem, setting_, part.backend);
+    const AttentionTiles tiles = tiles_of(part);
     part.shared = {shared, shared + static_cast<int64_t>(tiles.shared_bytes())};
     shared = part.shared.end;
     if (setting_.cached) runner_.cache().reserve(0, tiles.page_words(), cache[b].pages);
@@ -150,12 +150,6 @@ void AttentionCall::place_transformed_heads() {
   }
 }
 
-AttentionProblem AttentionCall::problem_at(AttentionStage stage, const Part& part) {
-  AttentionProblem problem = part.problem;
-  if (stage == AttentionStage::append) problem.queries = part.key_rows.count;
-  return problem;
-}
-
 void AttentionCall::clear_padding(const Part& part) {
   const AttentionOperands& operands = part.operands;
   for (int64_t row = part.problem.queries; row < part.problem.queries + part.padding; ++row) {
@@ -177,22 +171,19 @@ void AttentionCall::run_stages() {
                       }};
   };
   const auto attending = [this](AttentionStage stage) {
-    return TiledStage{
-        [=, this](size_t b) {
-          const Part& part = parts_[b];
-          const AttentionProblem problem = problem_at(stage, part);
-          const AttentionTiles tiles(problem, setting_, part.backend);
-          if (tiles.count(stage) == 0) return Demand{};
-          return Demand{tiles.count(stage), tiles.scratch_bytes(),
-                        static_cast<size_t>(part.shared.end)};
-        },
-        [=, this](const Tile& tile, std::byte* handover) {
-          const Part& part = parts_[tile.sequence];
-          const AttentionProblem problem = problem_at(stage, part);
-          AttentionTiles(problem, setting_, part.backend)
-              .run(stage, tile.index,
-                   {part.operands, part.cache, handover + part.shared.begin, tile.scratch});
-        }};
+    return TiledStage{[=, this](size_t b) {
+                        const Part& part = parts_[b];
+                        const AttentionTiles tiles = tiles_of(part);
+                        if (tiles.count(stage) == 0) return Demand{};
+                        return Demand{tiles.count(stage), tiles.scratch_bytes(),
+                                      static_cast<size_t>(part.shared.end)};
+                      },
+                      [=, this](const Tile& tile, std::byte* handover) {
+                        const Part& part = parts_[tile.sequence];
+                        tiles_of(part).run(stage, tile.index,
+                                           {part.operands, part.cache, handover + part.shared.begin,
+                                            tile.scratch});
+                      }};
   };
   const TiledStage clearing{
       [this](size_t b) { return Demand{parts_[b].padding > 0 ? 1 : 0}; },

@@ -68,8 +68,9 @@ class AttentionCall {
   void place_transformed_heads();
   void choose_backends(std::span<const CachedSequence> cache);
   void run_stages();
-  // The append stage stores as many keys as its problem has queries.
-  static AttentionProblem problem_at(cpu::AttentionStage stage, const Part& part);
+  cpu::AttentionTiles tiles_of(const Part& part) const {
+    return {part.problem, setting_, part.backend, part.key_rows.count};
+  }
   static void clear_padding(const Part& part);
 
   AttentionRule rule_;

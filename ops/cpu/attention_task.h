@@ -114,8 +114,8 @@ struct AttentionScratch {
 };
 
 struct AttentionRoutines {
-  // Stores the task's K and V in the cache, as the last `queries` of the `keys` positions.
-  void (*append)(const AttentionTask&);
+  // Stores the task's K and V in the cache, as the last `new_keys` of the `keys` positions.
+  void (*append)(const AttentionTask&, int64_t new_keys);
   void (*attend)(const AttentionTask&);
   // The same in two steps. Each chunk's states are written, `state_words` for each row; then those
   // of consecutive chunks are merged.

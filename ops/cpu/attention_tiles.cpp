@@ -4,10 +4,11 @@
 namespace ingot::cpu {
 
 AttentionTiles::AttentionTiles(const AttentionProblem& problem, const AttentionSetting& setting,
-                               AttentionBackend backend)
+                               AttentionBackend backend, std::optional<int64_t> new_keys)
     : problem_(problem),
       backend_(backend),
       cached_(setting.cached),
+      new_keys_(new_keys.value_or(problem.queries)),
       arithmetic_(choose_arithmetic(problem, setting)),
       // The rows that i8 declines run in i16.
       format_(std::min(arithmetic_, Arithmetic::i16), problem.head_size, problem.value_size),
@@ -28,13 +29,15 @@ int64_t AttentionTiles::most_rows() const { return cached_ ? 192 : kMaxTaskRows;
 // Where only a head's last piece reads the new keys, it stores them too, which spares a stage.
 bool AttentionTiles::appends_in_passing() const {
   if (backend_ != AttentionBackend::split_keys) return cached_ && pieces_ == 1;
-  return cached_ && pieces_ > 0 &&
-         problem_.keys - problem_.queries >= (first_chunk_ + pieces_ - 1) * kChunkKeys;
+  return cached_ && rows_ > 0 && pieces_ > 0 &&
+         problem_.keys - new_keys_ >= (first_chunk_ + pieces_ - 1) * kChunkKeys;
 }
 
 int64_t AttentionTiles::count(AttentionStage stage) const {
+  if (stage == AttentionStage::append) {
+    return cached_ && new_keys_ > 0 && !appends_in_passing() ? key_heads() : 0;
+  }
   if (rows_ == 0) return 0;
-  if (stage == AttentionStage::append) return cached_ && !appends_in_passing() ? key_heads() : 0;
   if (stage == AttentionStage::merge)
     return backend_ == AttentionBackend::split_keys ? key_heads() : 0;
   return backend_ == AttentionBackend::reference ? problem_.batch * problem_.heads
@@ -67,10 +70,10 @@ void AttentionTiles::run(AttentionStage stage, int64_t index, const Memory& memo
   const AttentionRoutines& routines = attention_routines();
   auto* const states = reinterpret_cast<Word*>(memory.shared);
   if (stage == AttentionStage::attend && index % pieces_ == pieces_ - 1 && appends_in_passing()) {
-    routines.append(task);
+    routines.append(task, new_keys_);
   }
   if (stage == AttentionStage::append) {
-    routines.append(task);
+    routines.append(task, new_keys_);
   } else if (stage == AttentionStage::merge) {
     routines.merge_chunks(task, states + head * pieces_ * chunk_words(), pieces_);
   } else if (backend_ == AttentionBackend::split_keys) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "ops/cpu/attention_backends.h"
 #include "ops/cpu/attention_task.h"
@@ -16,9 +17,10 @@ inline constexpr std::array kAttentionStages{AttentionStage::append, AttentionSt
 // Allocates nothing, but for the reference backend.
 class AttentionTiles {
  public:
-  // The backend does not decline the problem.
+  // The backend does not decline the problem. With a cache, K and V hold the last `new_keys` of
+  // the keys, which by default are as many as the queries.
   AttentionTiles(const AttentionProblem& problem, const AttentionSetting& setting,
-                 AttentionBackend backend);
+                 AttentionBackend backend, std::optional<int64_t> new_keys = {});
 
   int64_t count(AttentionStage stage) const;
   size_t scratch_bytes() const;  // for each thread
@@ -42,6 +44,7 @@ class AttentionTiles {
   const AttentionProblem& problem_;
   AttentionBackend backend_;
   bool cached_;
+  int64_t new_keys_;
   Arithmetic arithmetic_;
   PageFormat format_;
   int64_t rows_;  // of each key head

@@ -120,8 +120,8 @@ inline void store_page(const AttentionTask& task, Interval positions, int64_t fi
   store_i16_values(values, format, slot, page);
 }
 
-inline void append_to_cache(const AttentionTask& task) {
-  const int64_t past = task.problem.keys - task.problem.queries;
+inline void append_to_cache(const AttentionTask& task, int64_t new_keys) {
+  const int64_t past = task.problem.keys - new_keys;
   for_each_page({past, task.problem.keys}, [&](int64_t page, Interval part) HWY_ATTR {
     store_page(task, part, part.begin - past, task.cached_page(page));
   });
