@@ -22,7 +22,8 @@ ingot_status ingot_tensor_compare(const ingot_tensor* found, const ingot_tensor*
     required(difference, "difference");
     const ingot_tolerance given = or_zeros(tolerance);
     Tolerance limits{given.relative, given.absolute, std::nullopt, given.nan_matches_nan};
-    if (!(given.relative >= 0 && given.absolute >= 0)) {
+    const bool is_valid = given.relative >= 0 && given.absolute >= 0;  // NaN is not
+    if (!is_valid) {
       fail("expected tolerances of 0 or more, found {} and {}", given.relative, given.absolute);
     }
     if (given.has_promise) limits.promise = precision_of(given.promise);

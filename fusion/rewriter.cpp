@@ -4,6 +4,33 @@
 #include "ops/movement.h"
 
 namespace ingot {
+namespace {
+
+// Replaces each value that nothing reads by a reshaping of it that something does, or by null.
+void move_to_live_nodes(Builder& builder, std::span<Value> values) {
+  const std::vector<int> uses = builder.graph().use_counts();
+  std::unordered_map<Value, Values> views;  // by their source
+  for (const Value node : builder.graph().nodes()) {
+    if (uses[node->id] > 0 && node->as<ViewOp>() != nullptr) views[node->inputs[0]].push_back(node);
+  }
+  const auto live = [&](Value value) -> Value {
+    const auto is_live = [&] { return uses[value->id] > 0 || value->is_input(); };
+    while (!is_live() && is_reshape(value)) value = value->inputs[0];
+    if (is_live()) return value;
+    if (value->is_static || value->as<ViewOp>() == nullptr) return nullptr;
+    // A reshaping of a view is another view of its source.
+    for (const Value view : views[value->inputs[0]]) {
+      if (view->count() == value->count() && builder.reshape(value, view->shape) == view)
+        return view;
+    }
+    return nullptr;
+  };
+  for (Value& value : values) {
+    if (value != nullptr) value = live(value);
+  }
+}
+
+}  // namespace
 
 void Rewriter::rewrite(const Rule& rule) {
   prune();
@@ -29,12 +56,7 @@ void Rewriter::rewrite(const Rule& rule) {
 }
 
 void Rewriter::prune() {
-  const std::vector<int> uses = followed_.empty() ? std::vector<int>() : graph().use_counts();
-  for (Value& value : followed_) {
-    while (value != nullptr && uses[value->id] == 0 && !value->is_input()) {
-      value = is_reshape(value) ? value->inputs[0] : nullptr;
-    }
-  }
+  if (!followed_.empty()) move_to_live_nodes(*this, followed_);
   graph().prune();
 }
 

@@ -80,7 +80,7 @@ def test_one_changed_token_of_the_vocabulary(changeable, failures):
     words["mill"], words["iron"] = words["iron"], old
     update_json(folder / "tokenizer.json", model=model)
     at = read(VECTORS)[0]["ids"].index(old)
-    ids, vector = failures(folder, VECTORS)
+    ids, vector, *_ = failures(folder, VECTORS)
     assert (
         ids == f':1: output "ids": first differs at [{at}]: expected {old}, found {words["mill"]}'
     )
@@ -290,7 +290,7 @@ def test_recording_gives_the_scripts_format(run_model, tmp_path, write, file):
     job = {TOKENS: ["--max-tokens", 12], RANKS: ["--query", cases[0].get("query")]}.get(file, [])
     run_model("check", TINY / file.stem, *options, *job)
     for own, case in zip(read(tmp_path / "own.jsonl"), cases, strict=True):
-        assert list(own) == list(case)
+        assert own.keys() == case.keys()
         for ours, theirs in zip(own.pop("entities", []), case.pop("entities", []), strict=True):
             assert ours == pytest.approx(theirs, abs=1e-4)
         for key, value in case.items():

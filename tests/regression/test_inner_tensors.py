@@ -103,12 +103,23 @@ def test_layers_of_a_text_use_each_levels_arithmetic(run_model, name):
     assert last["exact"] < 1e-5 < last["high"] < last["fast"] / 10
 
 
-def test_layers_hold_attention_that_only_a_reshape_names(run_model):
-    rows = run_model.json_lines("compare", TINY / "gpt2", TEXT, "--layers", "--json")
-    nodes = [row["node"] for row in rows if "/h.0/" in row["node"]]
-    assert re.search(
-        r"attn/(Reshape|Transpose)_[3-9]", nodes[nodes.index("/transformer/h.0/Add") - 1]
-    )
+@pytest.mark.parametrize("name", ["gpt2", "llama", "bert-opset11", "gpt2-dynamo18"])
+def test_layers_hold_each_attentions_result(run_model, name):
+    """Only a view of the second product names it, and fusion changes that view's shape."""
+    rows = run_model.json_lines("compare", TINY / name, TEXT, "--layers", "--json")
+    nodes = onnx.load(TINY / name / "model.onnx").graph.node
+    shown = {row["tensor"] for row in rows}
+    passes_on = ("IsNaN", "Where", "Cast", "Transpose", "Reshape")
+    for softmax in (node for node in nodes if node.op_type == "Softmax"):
+        weights, results = set(softmax.output), set()
+        for node in nodes:
+            if node.op_type in passes_on and weights & set(node.input):
+                weights.update(node.output)
+            elif (node.op_type == "MatMul" and weights & set(node.input)) or (
+                node.op_type in passes_on and node.input[0] in results
+            ):
+                results.update(node.output)
+        assert len(results & shown) == 1
 
 
 def test_a_change_below_the_limit_is_still_found(run_model, changeable):
