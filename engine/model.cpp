@@ -45,6 +45,8 @@ std::shared_ptr<const Plan> Model::typical_plan() const {
   return plan;
 }
 
+int Model::host_threads() const { return cpu_threads(options_.backend.threads); }
+
 void Model::compile(Plan& plan, const Batch* probe) const {
   const std::lock_guard lock(compiling_);
   plan.program = backend_->compile(plan.graph, probe);

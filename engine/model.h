@@ -27,6 +27,7 @@ class Model {
 
   const std::filesystem::path& path() const { return path_; }
   const ModelOptions& options() const { return options_; }
+  int host_threads() const;
   const OnnxModel& source() const { return source_; }
   const std::vector<Port>& inputs() const { return source_.inputs(); }
   const std::vector<Port>& outputs() const { return source_.outputs(); }

@@ -5,7 +5,6 @@
 
 #include "ops/cpu/peak.h"
 #include "runtime/error.h"
-#include "runtime/os/cores.h"
 
 namespace ingot {
 namespace {
@@ -19,8 +18,7 @@ double packed_bytes(const ProfileEntry& entry) {
 
 std::vector<NodeLimit> measure_limits(const Model& model, const Profile& profile) {
   if (model.options().device != Device::cpu) fail("only a CPU's peak can be measured");
-  const int threads = model.options().backend.threads;
-  cpu::Peak peak(threads > 0 ? threads : usable_cores());
+  cpu::Peak peak(model.host_threads());
   // Weights come round again only after all the others. Activations were just written.
   std::map<size_t, double> packed_in_pass;
   for (const ProfileEntry& entry : profile) packed_in_pass[entry.pass] += packed_bytes(entry);

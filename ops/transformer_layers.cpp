@@ -9,14 +9,17 @@
 
 namespace ingot {
 
-std::vector<bool> find_narrowable(const Graph& graph) {
-  const Values& nodes = graph.nodes();
-  // A quantised file rounds its activations, which turns any small error into a whole step.
-  const auto rounds = [](Value node) {
+bool rounds_activations(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [](Value node) {
     const auto* op = node->as<Elementwise>();
     return op != nullptr && op->function == Function::round && !node->is_static;
-  };
-  if (std::ranges::any_of(nodes, rounds)) return std::vector<bool>(nodes.size());
+  });
+}
+
+std::vector<bool> find_narrowable(const Graph& graph) {
+  const Values& nodes = graph.nodes();
+  // Rounding turns any small error into a whole step.
+  if (rounds_activations(graph)) return std::vector<bool>(nodes.size());
 
   std::vector<bool> after(nodes.size());
   for (const Value node : nodes) {

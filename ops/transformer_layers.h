@@ -7,6 +7,9 @@
 
 namespace ingot {
 
+// As a quantised file does.
+bool rounds_activations(const Graph& graph);
+
 // By node id: every Attention, the linear layers that give one its Q, K and V, and the linear
 // layers after one. Everything else stays f32, so that an arbitrary graph is exact.
 std::vector<bool> find_narrowable(const Graph& graph);

@@ -3,16 +3,16 @@
 
 #include <algorithm>
 
+#include "ops/matmul.h"
+#include "ops/transformer_layers.h"
 #include "runtime/error.h"
-#include "runtime/os/cores.h"
 #include "runtime/scheduler.h"
 #include "text/passage_reader.h"
 
 namespace ingot {
 
 Generator::Generator(std::shared_ptr<const TextModel> model) : model_(std::move(model)) {
-  const int threads = model_.text().model().options().backend.threads;
-  samplers_.resize(threads > 0 ? threads : usable_cores());
+  samplers_.resize(model_.text().model().host_threads());
 }
 
 Tensor Generator::logits(std::span<const int32_t> ids) {
@@ -47,6 +47,7 @@ void Generator::generate_tokens(std::span<const std::span<const int32_t>> prompt
   const size_t batch_size =
       std::min(prompts.size(), options.batch_size > 0 ? options.batch_size : kDefaultSequences);
   if (continuations_.size() < batch_size) continuations_.resize(batch_size);
+  const int64_t step_tokens = tokens_in_a_step(job);
   model_.pages().release_all();
   active_ = 0;
   for (size_t next = 0; next < prompts.size() || active_ > 0;) {
@@ -55,7 +56,7 @@ void Generator::generate_tokens(std::span<const std::span<const int32_t>> prompt
       sequence.start(next, prompts[next], tokenizer);
       sequence.most_pages = pages_for(limits_.most_positions(prompts[next].size(), options));
     }
-    plan_step(job.cached);
+    plan_step(job.cached, step_tokens);
     if (!model_.session().run(job, requests_)) {
       // A graph may take another form at some sizes, as when it starts to cut its presents short.
       job.cached = false;
@@ -64,6 +65,25 @@ void Generator::generate_tokens(std::span<const std::span<const int32_t>> prompt
     choose_tokens(options);
     if (!append_tokens(options, callback)) return;
   }
+}
+
+// At `fast`, a long step's activations would be a large part of all the memory in use, so a core
+// takes only what fits its cache. A quantised file is not cut finer, since its results would
+// change.
+int64_t Generator::tokens_in_a_step(const TokenJob& job) const {
+  constexpr int64_t kNumbersForACore = 192 << 10, kFewestTokensForACore = 64;
+  const TextModel& text = model_.text();
+  const ModelOptions& options = text.model().options();
+  const int64_t most = text.tokens_in_a_batch();
+  if (options.device != Device::cpu || options.backend.precision != Precision::fast) return most;
+  const auto plan = text.tokens()->plan(job);
+  if (rounds_activations(plan->graph)) return most;
+  int64_t widest = 1;
+  for (const Value node : plan->graph.nodes()) {
+    if (is_linear_layer(node)) widest = std::max(widest, node->inputs[1]->shape[0].constant_term());
+  }
+  const int64_t each = std::max(kNumbersForACore / widest, kFewestTokensForACore);
+  return std::min(each * std::ssize(samplers_), most);
 }
 
 // Fails unless each prompt is within them.
@@ -92,10 +112,9 @@ void Generator::set_limits(std::span<const std::span<const int32_t>> prompts,
 //
 // A sequence waits for pages unless each older one could still reach its longest, using also the
 // pages of those older yet. So the oldest never waits, and none has to give pages back.
-void Generator::plan_step(bool cached) {
+void Generator::plan_step(bool cached, int64_t most) {
   requests_.clear();
   PageNumbers& pages = model_.pages();
-  const int64_t most = model_.text().tokens_in_a_batch();
   int64_t room = most;
   int64_t held_by_later = pages.in_use();
   int64_t unclaimed = limits_.pages - pages.in_use();

@@ -35,7 +35,8 @@ class Generator {
  private:
   void set_limits(std::span<const std::span<const int32_t>> prompts, const GenerateOptions& options,
                   const TokenJob& job);
-  void plan_step(bool cached);
+  int64_t tokens_in_a_step(const TokenJob& job) const;
+  void plan_step(bool cached, int64_t most);
   void choose_tokens(const GenerateOptions& options);
   bool append_tokens(const GenerateOptions& options, const GenerationCallback& callback);
 

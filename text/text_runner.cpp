@@ -4,18 +4,12 @@
 #include <algorithm>
 
 #include "runtime/error.h"
-#include "runtime/os/cores.h"
 #include "runtime/scheduler.h"
 
 namespace ingot {
 namespace {
 
 constexpr size_t kTextsAtOnce = 4096;  // bounds the memory that tokens take
-
-int threads_of(const Model& model) {
-  const int threads = model.options().backend.threads;
-  return threads > 0 ? threads : usable_cores();
-}
 
 // Fewer rows pay for reading the weights too often, and more push a core's share of the
 // activations out of its own cache.
@@ -31,7 +25,7 @@ TextRunner::TextRunner(std::shared_ptr<const TextModel> model, size_t batch_size
     : model_(std::move(model)),
       session_(model_->tokens()),
       batch_size_(batch_size > 0 ? batch_size : SIZE_MAX),
-      threads_(threads_of(model_->model())),
+      threads_(model_->model().host_threads()),
       batch_tokens_(batch_tokens_of(*model_, threads_)) {}
 
 void TextRunner::run_tokens(const TextJob& job, std::span<const std::span<const int32_t>> texts,

@@ -28,8 +28,8 @@ class Decoder:
             return next(config[name] for name in names if name in config)
 
         head = setting("hidden_size", "n_embd") // setting("num_attention_heads", "n_head")
-        width = head * setting("num_key_value_heads", "n_head")
-        self.position_bytes = 2 * 2 * width * setting("num_hidden_layers", "n_layer")  # 16 bits
+        heads = setting("num_key_value_heads", "n_head") * setting("num_hidden_layers", "n_layer")
+        self.position_bytes = heads * (2 * 2 * head + 3 * 4)  # 16-bit K and V, and three scales
 
     def peak(self, lengths, *options):
         """The most resident bytes of a process that continues prompts of these lengths."""
@@ -62,8 +62,7 @@ def decoder(request, run_model, exported, tmp_path, monkeypatch):
 
 
 def test_a_first_load_and_later_ones_stay_near_the_packed_weights(decoder):
-    """A longer prompt's activations pass this bound: see docs/loading.md."""
-    for length in [32, 32, 126]:
+    for length in [32, 32, 126, 510, 1000]:
         assert decoder.peak([length]) < decoder.allowed(length)
 
 
