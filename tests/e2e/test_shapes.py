@@ -77,6 +77,20 @@ def test_rotary_tables_of_batch_1_broadcast(graphs):
     graphs.agrees(node.model(), inputs, {"y": np.concatenate(rows)})
 
 
+@pytest.mark.parametrize("interleaved", [0, 1])
+@pytest.mark.parametrize("turned", [2, 6, 20])
+def test_rotary_positions_are_one_operator(graphs, interleaved, turned):
+    node = Builder(23)
+    x = node.input("x", [1, 2, "sequence", 20])
+    tables = [node.input(name, [1, "sequence", turned // 2]) for name in ("cos", "sin")]
+    how = {"interleaved": interleaved, "rotary_embedding_dim": turned}
+    node.output(node("RotaryEmbedding", x, *tables, output="y", **how), [1, 2, "sequence", 20])
+    angles = normal(0, 1, 5, turned // 2)
+    inputs = {"x": normal(1, 1, 2, 5, 20), "cos": np.cos(angles), "sin": np.sin(angles)}
+    graphs.agrees(node.model(), inputs)
+    assert graphs.operators(node.model())["Rotary"] == 1
+
+
 def test_present_outputs_without_past_inputs(graphs):
     merged = load("gpt2-merged")
     branches = {attribute.name: attribute.g for attribute in merged.graph.node[0].attribute}
