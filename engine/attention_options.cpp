@@ -88,7 +88,7 @@ AttentionRule::AttentionRule(const AttentionOptions& options)
     fail("{} heads cannot share {} heads of keys and values", options.heads, value.heads);
   }
   if (!std::isfinite(rule_.scale)) fail("expected a finite scale, found {}", rule_.scale);
-  if (!(rule_.softcap == 0 || (rule_.softcap > 0 && std::isnormal(rule_.softcap)))) {
+  if (rule_.softcap < 0 || (rule_.softcap != 0 && !std::isnormal(rule_.softcap))) {
     fail("expected a positive soft cap, or 0 for none, found {}", rule_.softcap);
   }
   if (rule_.scale == 0) rule_.scale = 1 / std::sqrt(static_cast<double>(options.head_size));
