@@ -85,7 +85,9 @@ def decides_a_ratio(mode: str, column: Column, results: dict[str, Figures]) -> b
     peers = {each: figures for each, figures in results.items() if each not in levels}
     for level in levels:
         rivals = {each: cost(f) for each, f in peers.items() if is_rival(each, f, level)}
-        if mode in rivals and rivals[mode] <= 1.4 * min(rivals.values()):
+        # A stall in a prompt's own pass can make a decoding rate negative, until it is run again.
+        best = min((each for each in rivals.values() if each > 0), default=0)
+        if mode in rivals and rivals[mode] <= 1.4 * best:
             return True
     return mode in (REFERENCE, *levels)
 
