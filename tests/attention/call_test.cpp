@@ -179,6 +179,15 @@ TEST_F(HardNumbers, SingleHiddenRowsAmongVisibleOnesGiveZeros) {
   expect_promises_kept(scenario);
 }
 
+// Such rows' bands are reversed intervals, which once led past the end of the bias.
+TEST_F(HardNumbers, WindowsMayLieFarPastTheLastKey) {
+  scenario = Scenario(dice, {.heads = 1, .head_size = 8, .window = {2, 2}}, {{500, 20}});
+  scenario.bias = {{1, 1, 500, 20}};
+  scenario.mask = {{1, 1, 1, 20}};
+  std::ranges::fill(scenario.mask.values, 1);
+  expect_promises_kept(scenario);
+}
+
 TEST_F(HardNumbers, AFiniteBiasHidesNothingByItself) {
   scenario.bias = {{1, 1, 30, 700}};
   std::fill_n(&scenario.bias.values[5 * 700], 14 * 700, -1e4F);

@@ -75,7 +75,7 @@ void rotate(Heads& heads, const RotaryOptions& options, int64_t first_position) 
 bool in_window(const AttentionOptions& options, const Operands& operands, int64_t query,
                int64_t key) {
   const int64_t ahead = key - query - diagonal_of(options, operands);
-  return !(options.causal && ahead > 0) &&
+  return (!options.causal || ahead <= 0) &&
          (options.window.left < 0 || -ahead <= options.window.left) &&
          (options.window.right < 0 || ahead <= options.window.right);
 }

@@ -18,7 +18,7 @@ namespace ingot::cpu::HWY_NAMESPACE {
 inline float skip_hidden_pages(const AttentionTask& task, Strip& strip) {
   const OperandStrides<int64_t>& strides = task.problem.bias;
   float skipped = -INFINITY;
-  Interval live{strip.keys.end, strip.keys.begin};
+  Interval live{kChunkKeys, 0};
   for_each_page(strip.keys, [&](int64_t page, Interval part) HWY_ATTR {
     float largest = -INFINITY;
     const float* previous = nullptr;
@@ -44,7 +44,7 @@ inline float skip_hidden_pages(const AttentionTask& task, Strip& strip) {
 // Narrows a strip to the pages of which some row's boolean mask shows a key.
 inline void skip_masked_pages(const AttentionTask& task, Strip& strip) {
   const OperandStrides<int64_t>& strides = task.operands.visible_strides;
-  Interval live{strip.keys.end, strip.keys.begin};
+  Interval live{kChunkKeys, 0};
   for_each_page(strip.keys, [&](int64_t page, Interval part) HWY_ATTR {
     for (const QueryRow& row : strip.rows) {
       const uint8_t* mask = strip.operand(task.operands.visible, strides, task.batch, row);
