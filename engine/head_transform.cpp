@@ -76,7 +76,7 @@ void HeadTransform::run(const HeadRows& rows, const Tile& tile) const {
       const float* from = rows.from + rows.from_strides.at(0, head, row);
       float* to = rows.to + rows.to_strides.at(0, head, row);
       if (norm_ != HeadNorm::Kind::none) {
-        cpu::routines().normalise(norm, from, to);
+        cpu::routines().normalise(norm, from, to, 1);
         from = to;
       }
       if (block) block->rotate(from, to);

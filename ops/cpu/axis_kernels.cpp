@@ -50,7 +50,10 @@ class LayerNormKernel final : public RowKernel {
     const Normalisation how{width(frame, tile.sequence), op.epsilon, op.centred,
                             operand(op.has_gamma, LayerNorm::kGammaInput),
                             operand(op.has_beta, op.beta_input())};
-    for_each_row(frame, tile, [&](const float* x, float* y) { routines().normalise(how, x, y); });
+    const Interval rows = share_of(count(frame, tile.sequence) / how.width, tile);
+    const int64_t start = rows.begin * how.width;
+    routines().normalise(how, frame.at<float>(node->inputs[0], tile.sequence) + start,
+                         frame.at<float>(node, tile.sequence) + start, rows.size());
   }
 };
 

@@ -10,6 +10,26 @@ int64_t encoded_words(const PackedWeights& weights) {
   return weights.words + (corrected ? weights.words / ShortSums::kRun : 0);
 }
 
+// These arrive while the product runs. The processor cannot foresee such short, scattered runs.
+// Inline, since GCC drops a call to a function that only prefetches.
+[[gnu::always_inline]] inline void fetch_results(const Epilogue& epilogue) {
+  for (int64_t row = 0; row < epilogue.rows; ++row) {
+    const int64_t start = row * epilogue.stride;
+    for (int64_t at = start; at < start + epilogue.columns; at += kLineWords) {
+      __builtin_prefetch(epilogue.result + at, 1);
+      if (epilogue.residual) __builtin_prefetch(epilogue.residual + at);
+    }
+  }
+}
+
+void move_down(Epilogue& epilogue) {
+  epilogue.result += epilogue.rows * epilogue.stride;
+  if (epilogue.residual) epilogue.residual += epilogue.rows * epilogue.stride;
+  if (epilogue.arithmetic == Arithmetic::f32) return;
+  epilogue.row_scales += epilogue.rows;
+  epilogue.row_biases += epilogue.rows;
+}
+
 }  // namespace
 
 LinearLayer::LinearLayer(const MatMul& op, std::shared_ptr<const PackedWeights> weights,
@@ -31,7 +51,8 @@ LinearLayer::LinearLayer(const MatMul& op, std::shared_ptr<const PackedWeights> 
 }
 
 size_t LinearLayer::scratch_bytes(int64_t rows) const {
-  return std::max(rows * weights_.panels.columns, Rotation::padded(weights_.depth)) * sizeof(Word);
+  return std::max(rows * weights_.panels.columns, 2 * Rotation::padded(weights_.depth)) *
+         sizeof(Word);
 }
 
 size_t LinearLayer::encoded_bytes(int64_t rows) const {
@@ -50,13 +71,9 @@ void LinearLayer::encode(const float* input, int64_t rows, const EncodedRows& to
   if (weights_.arithmetic == Arithmetic::i16) {
     return routines().encode_i16({input, rows, depth, depth}, to.words, to.stride, to.scales);
   }
-  const Rotation rotation = weights_.balance.of_activations();
-  for (int64_t row = 0; row < rows; ++row) {
-    const RowTerms terms = routines().encode_i8(
-        rotation, input + row * depth, reinterpret_cast<float*>(scratch), to.from(row).words);
-    to.scales[row] = terms.scale;
-    to.biases[row] = terms.shared * op_.scale;
-  }
+  routines().encode_i8(weights_.balance.of_activations(), {input, rows, depth, depth}, to,
+                       reinterpret_cast<float*>(scratch));
+  for (int64_t row = 0; row < rows; ++row) to.biases[row] *= op_.scale;
 }
 
 // The panel is taken in slabs that fit the cache. While one is in use, the next is fetched.
@@ -69,32 +86,45 @@ void LinearLayer::multiply(const Block& block, int64_t panel) const {
   const int64_t fetch_step =
       std::min<int64_t>(divide_up(columns * sizeof(Word), strips),
                         (block.rows / strips < kStripRows ? 2 : 1) * kCacheLine);
-  const Multiply product = routines().multiply[static_cast<size_t>(weights_.arithmetic)];
+  const Routines& routine = routines();
+  const Multiply add_products = routine.multiply[static_cast<size_t>(weights_.arithmetic)];
+  const int64_t shortest = block.rows / strips;
+  const int64_t longer_strips = block.rows % strips;
   fetch_column_terms(panel);
+  // Both descriptions move down the strips, which are too short to pay for making them anew.
+  Epilogue epilogue = epilogue_of(block, panel);
   for (int64_t slab = 0; slab < slabs; ++slab) {
     const Interval runs = share_of(divide_up(weights_.words, kRun), slab, slabs);
     const Interval depth{runs.begin * kRun, std::min(runs.end * kRun, weights_.words)};
     const Word* start = weights_.panel(panel) + depth.begin * columns;
-    const auto* next_slab = reinterpret_cast<const std::byte*>(start + depth.size() * columns);
+    const bool finishes = slab == slabs - 1;
+    Product product{.columns = columns,
+                    .depth = depth.size(),
+                    .a = block.input.words + depth.begin,
+                    .a_stride = block.input.stride,
+                    .b = start,
+                    .b_stride = columns,
+                    .sums = reinterpret_cast<Word*>(block.scratch),
+                    .sums_stride = columns,
+                    .accumulate = slab > 0,
+                    .upcoming = start + depth.size() * columns,
+                    .upcoming_step = fetch_step,
+                    .corrections = weights_.words + runs.begin - depth.begin,
+                    .streams = strips == 1};
     for (int64_t strip = 0; strip < strips; ++strip) {
-      const Interval own = share_of(block.rows, strip, strips);
-      Word* sums = reinterpret_cast<Word*>(block.scratch) + (slabs == 1 ? 0 : own.begin * columns);
-      if (slab == slabs - 1) fetch_results(block, own, panel);
-      product({.rows = own.size(),
-               .columns = columns,
-               .depth = depth.size(),
-               .a = block.input.from(own.begin).words + depth.begin,
-               .a_stride = block.input.stride,
-               .b = start,
-               .b_stride = columns,
-               .sums = sums,
-               .sums_stride = columns,
-               .accumulate = slab > 0,
-               .upcoming = next_slab + strip * depth.size() * fetch_step,
-               .upcoming_step = fetch_step,
-               .corrections = weights_.words + runs.begin - depth.begin,
-               .streams = strips == 1});
-      if (slab == slabs - 1) finish_strip(block, own, panel, sums);
+      const int64_t rows = product.rows = epilogue.rows =
+          shortest + (strip < longer_strips ? 1 : 0);
+      if (finishes) fetch_results(epilogue);
+      add_products(product);
+      if (finishes) {
+        epilogue.sums = product.sums;
+        routine.finish(epilogue);
+        move_down(epilogue);
+      }
+      product.a += rows * product.a_stride;
+      product.upcoming =
+          static_cast<const std::byte*>(product.upcoming) + depth.size() * fetch_step;
+      if (slabs > 1) product.sums += rows * columns;
     }
   }
 }
@@ -108,40 +138,21 @@ void LinearLayer::fetch_column_terms(int64_t panel) const {
   }
 }
 
-// These arrive while the product runs. The processor cannot foresee such short, scattered runs.
-void LinearLayer::fetch_results(const Block& block, Interval rows, int64_t panel) const {
-  const int64_t width = weights_.panels.width;
+Epilogue LinearLayer::epilogue_of(const Block& block, int64_t panel) const {
   const Interval results = weights_.panels.results(panel);
-  for (int64_t row = rows.begin; row < rows.end; ++row) {
-    for (int64_t at = row * width + results.begin; at < row * width + results.end;
-         at += kLineWords) {
-      __builtin_prefetch(block.result + at, 1);
-      if (block.residual) __builtin_prefetch(block.residual + at);
-    }
-  }
-}
-
-void LinearLayer::finish_strip(const Block& block, Interval rows, int64_t panel,
-                               const Word* sums) const {
-  const Panels& panels = weights_.panels;
-  const Interval results = panels.results(panel);
-  const int64_t start = rows.begin * panels.width + results.begin;
-  const int64_t place = panel * panels.columns;
-  const EncodedRows input = block.input.from(rows.begin);
-  routines().finish({.arithmetic = weights_.arithmetic,
-                     .activation = op_.activation,
-                     .gated = op_.gated,
-                     .rows = rows.size(),
-                     .columns = results.size(),
-                     .sums = sums,
-                     .row_scales = input.scales,
-                     .row_biases = input.biases,
-                     .column_scales = &scales_[place],
-                     .biases = &biases_[place],
-                     .offsets = &weights_.offsets[place],
-                     .residual = block.residual ? block.residual + start : nullptr,
-                     .result = block.result + start,
-                     .stride = panels.width});
+  const int64_t place = panel * weights_.panels.columns;
+  return {.arithmetic = weights_.arithmetic,
+          .activation = op_.activation,
+          .gated = op_.gated,
+          .columns = results.size(),
+          .row_scales = block.input.scales,
+          .row_biases = block.input.biases,
+          .column_scales = &scales_[place],
+          .biases = &biases_[place],
+          .offsets = &weights_.offsets[place],
+          .residual = block.residual ? block.residual + results.begin : nullptr,
+          .result = block.result + results.begin,
+          .stride = weights_.panels.width};
 }
 
 Tensor multiply_once(const Rows& rows, const WeightMatrix& matrix, const Encoding& encoding) {

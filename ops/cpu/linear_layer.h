@@ -6,18 +6,6 @@
 
 namespace ingot::cpu {
 
-// Rows as the products read them. f32 rows have neither scales nor biases.
-struct EncodedRows {
-  Word* words;
-  int64_t stride;
-  float *scales, *biases;
-
-  EncodedRows from(int64_t row) const {
-    return {words + row * stride, stride, scales ? scales + row : nullptr,
-            biases ? biases + row : nullptr};
-  }
-};
-
 class LinearLayer {
  public:
   // `bias` is null if the operator has none.
@@ -43,8 +31,7 @@ class LinearLayer {
 
  private:
   void fetch_column_terms(int64_t panel) const;
-  void fetch_results(const Block& block, Interval rows, int64_t panel) const;
-  void finish_strip(const Block& block, Interval rows, int64_t panel, const Word* sums) const;
+  Epilogue epilogue_of(const Block& block, int64_t panel) const;
 
   MatMul op_;
   std::shared_ptr<const PackedWeights> owned_weights_;

@@ -66,13 +66,13 @@ void PackedWeights::encode_columns(float* columns, int64_t count, int64_t place)
   if (arithmetic == Arithmetic::i16) {
     routines().encode_i16({columns, count, depth, stride}, columns, stride, &scales[place]);
   } else if (arithmetic == Arithmetic::i8) {
-    AlignedFloats scratch(stride);
+    AlignedFloats scratch(2 * stride);
+    std::vector<float> shared(count);
+    routines().encode_i8(balance.of_weights(), {columns, count, depth, stride},
+                         {columns, stride, &scales[place], shared.data()}, scratch.data());
     for (int64_t i = 0; i < count; ++i) {
-      float* column = columns + i * stride;
-      const RowTerms terms =
-          routines().encode_i8(balance.of_weights(), column, scratch.data(), column);
-      scales[place + i] = terms.scale / Rotation::block(depth);
-      biases[place + i] += terms.shared;
+      scales[place + i] /= Rotation::block(depth);
+      biases[place + i] += shared[i];
     }
   }
 }

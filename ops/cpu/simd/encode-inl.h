@@ -243,17 +243,34 @@ HWY_INLINE float round_in_runs(const float* row, int64_t count, float largest, b
   }
 }
 
-inline RowTerms encode_i8(const Rotation& rotation, const float* row, float* mixed, Word* words) {
-  const float shared = balance_and_mix(rotation, row, mixed);
+// A row is rounded after the next one is mixed, by when its largest magnitude has been found.
+inline void encode_i8(const Rotation& rotation, const Rows& rows, const EncodedRows& to,
+                      float* scratch) {
   const int64_t count = Rotation::padded(rotation.width);
   const int64_t groups = Rotation::block(rotation.width) / Rotation::kGroup;
-  float largest = groups == 4   ? mix_groups<4>(mixed, count)
-                  : groups == 2 ? mix_groups<2>(mixed, count)
-                                : mix_groups<1>(mixed, count);
-  if (rotation.in_runs)
-    return {round_in_runs(mixed, count, largest, rotation.shifted, words), shared};
-  round_to_bytes(mixed, count, 127 / largest, rotation.shifted, words);
-  return {largest * (1.0F / 127), shared};
+  const auto mixed = [&](int64_t row) INGOT_LAMBDA { return scratch + row % 2 * count; };
+  float largest = 0;
+  float factor = 0;
+  for (int64_t row = 0; row <= rows.count; ++row) {
+    const float earlier_largest = largest;
+    const float earlier_factor = factor;
+    if (row < rows.count) {
+      to.biases[row] = balance_and_mix(rotation, rows[row], mixed(row));
+      largest = groups == 4   ? mix_groups<4>(mixed(row), count)
+                : groups == 2 ? mix_groups<2>(mixed(row), count)
+                              : mix_groups<1>(mixed(row), count);
+      factor = 127 / largest;
+    }
+    if (row == 0) continue;
+    Word* const words = to.words + (row - 1) * to.stride;
+    if (rotation.in_runs) {
+      to.scales[row - 1] =
+          round_in_runs(mixed(row - 1), count, earlier_largest, rotation.shifted, words);
+    } else {
+      round_to_bytes(mixed(row - 1), count, earlier_factor, rotation.shifted, words);
+      to.scales[row - 1] = earlier_largest * (1.0F / 127);
+    }
+  }
 }
 
 }  // namespace ingot::cpu::HWY_NAMESPACE

@@ -11,6 +11,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace ingot::cpu::HWY_NAMESPACE {
 
+struct RowTerms {
+  float scale;
+  float shared;  // the centred row times the other operand's means
+};
+
 // What turns one vector of columns' sums into values.
 template <Arithmetic kArithmetic>
 struct ColumnTerms {

@@ -63,9 +63,16 @@ struct Rotation {
   const float* other_means;      // the other operand's
 };
 
-struct RowTerms {
-  float scale;
-  float shared;  // the centred row times the other operand's means
+// Rows as the products read them. f32 rows have neither scales nor biases.
+struct EncodedRows {
+  Word* words;
+  int64_t stride;
+  float *scales, *biases;
+
+  EncodedRows from(int64_t row) const {
+    return {words + row * stride, stride, scales ? scales + row : nullptr,
+            biases ? biases + row : nullptr};
+  }
 };
 
 // Turns the sums of one panel of a linear layer into results.
@@ -101,13 +108,13 @@ struct Routines {
 
   // Scales each row so that no product of two such rows overflows. May fill up a last cache line.
   void (*encode_i16)(const Rows&, Word* words, int64_t stride, float* scales);
-  // `scratch` holds a padded row.
-  RowTerms (*encode_i8)(const Rotation&, const float* row, float* scratch, Word* words);
+  // The biases are the rows' shared terms. `scratch` holds two padded rows.
+  void (*encode_i8)(const Rotation&, const Rows&, const EncodedRows&, float* scratch);
 
   // `from` may have any alignment.
   void (*transpose)(const void* from, int64_t rows, int64_t columns, int64_t from_stride, Word* to,
                     int64_t to_stride);
-  void (*normalise)(const Normalisation&, const float* x, float* result);
+  void (*normalise)(const Normalisation&, const float* x, float* result, int64_t rows);
   void (*activate)(Activation, const float* x, float* result, int64_t count);
   void (*rotate_halves)(const float* x, const float* cos, const float* sin, float* result,
                         int64_t half);

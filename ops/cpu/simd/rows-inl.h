@@ -11,23 +11,45 @@
 HWY_BEFORE_NAMESPACE();
 namespace ingot::cpu::HWY_NAMESPACE {
 
-inline void normalise(const Normalisation& how, const float* x, float* result) {
+// A few rows at a time, so that one's reductions overlap another's. `result` may be `x`.
+inline void normalise(const Normalisation& how, const float* x, float* result, int64_t rows) {
+  constexpr int64_t kGroup = 4;
   const auto [width, epsilon, centred, gamma, beta] = how;
-  // Measuring from the first value keeps a row that is far from zero accurate.
-  const Floats origin = splat(centred ? x[0] : 0);
-  const auto shifted = [&](auto part) INGOT_LAMBDA { return part.read(x) - origin; };
-  const Floats mean = splat(centred ? sum_of(width, shifted) / width : 0);
-  const float squares = sum_of(width, [&](auto part) INGOT_LAMBDA {
-    const Floats deviation = shifted(part) - mean;
-    return deviation * deviation;
-  });
-  const Floats factor = splat(1 / std::sqrt(squares / width + epsilon));
-  for_each_vector(width, [&](auto part) INGOT_LAMBDA {
-    Floats y = (shifted(part) - mean) * factor;
-    if (gamma) y = y * part.read(gamma);
-    if (beta) y = y + part.read(beta);
-    part.write(y, result);
-  });
+  for (; rows > 0; rows -= kGroup, x += kGroup * width, result += kGroup * width) {
+    const int64_t count = std::min(rows, kGroup);
+    // Measuring from the first value keeps a row that is far from zero accurate.
+    std::array<float, kGroup> origins{};
+    std::array<float, kGroup> means{};
+    std::array<float, kGroup> factors{};
+    for (int64_t i = 0; centred && i < count; ++i) {
+      const float* row = x + i * width;
+      const Floats origin = splat(origins[i] = row[0]);
+      means[i] =
+          sum_of(width, [&](auto part) INGOT_LAMBDA { return part.read(row) - origin; }) / width;
+    }
+    const auto deviations = [&](int64_t i) INGOT_LAMBDA {
+      return [row = x + i * width, origin = splat(origins[i]), mean = splat(means[i])](auto part)
+                 INGOT_LAMBDA { return part.read(row) - origin - mean; };
+    };
+    for (int64_t i = 0; i < count; ++i) {
+      const auto deviation = deviations(i);
+      const float squares =
+          sum_of(width, [&](auto part) INGOT_LAMBDA { return deviation(part) * deviation(part); });
+      factors[i] = 1 / std::sqrt(squares / width + epsilon);
+    }
+    for (int64_t i = 0; i < count; ++i) {
+      const auto deviation = deviations(i);
+      const Floats factor = splat(factors[i]);
+      float* const to = result + i * width;
+      for_each_vector(width, [&](auto part) INGOT_LAMBDA {
+        Floats y = deviation(part) * factor;
+        if (gamma) y = y * part.read(gamma);
+        if (beta) y = y + part.read(beta);
+        part.write(y, to);
+      });
+    }
+    if (rows <= kGroup) return;
+  }
 }
 
 inline void activate_row(Activation activation, const float* x, float* result, int64_t count) {
