@@ -188,6 +188,37 @@ TEST_F(HardNumbers, WindowsMayLieFarPastTheLastKey) {
   expect_promises_kept(scenario);
 }
 
+// Which rows share a strip depends on the threads, and a strip skips what all its rows hide.
+TEST_F(HardNumbers, ARowDoesNotFeelWhatItsNeighboursHide) {
+  constexpr int64_t kQueries = 200, kKeys = 700;
+  scenario = Scenario(dice, {.heads = 1, .head_size = 32}, {{kQueries, kKeys}});
+  // Runs of seven rows see the first chunk of keys, the second, or nothing.
+  const auto fill = [](auto& table, auto shown, auto hidden) {
+    table = {{1, 1, kQueries, kKeys}};
+    for (int64_t at = 0; at < kQueries * kKeys; ++at) {
+      table.values[at] = at / kKeys / 7 % 3 == at % kKeys / 512 ? shown : hidden;
+    }
+  };
+  const auto expect_same_bits = [&] {
+    for (const Precision level : kLevels) {
+      scenario.options.threads = 1;
+      const Outcome alone = scenario.found(level, "tiled");
+      scenario.options.threads = 2;
+      EXPECT_TRUE(scenario.found(level, "tiled").result.values == alone.result.values)
+          << scenario.arithmetic;
+    }
+  };
+  fill(scenario.mask, 1, 0);
+  expect_same_bits();
+  expect_promises_kept(scenario);
+  scenario.mask = {};
+  for (const float hidden : {-INFINITY, -1e4F, -3e38F}) {
+    SCOPED_TRACE(hidden);
+    fill(scenario.bias, 0.0F, hidden);
+    expect_same_bits();
+  }
+}
+
 TEST_F(HardNumbers, AFiniteBiasHidesNothingByItself) {
   scenario.bias = {{1, 1, 30, 700}};
   std::fill_n(&scenario.bias.values[5 * 700], 14 * 700, -1e4F);

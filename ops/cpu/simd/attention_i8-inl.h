@@ -96,8 +96,14 @@ class I8Chunk {
     const float error_per_scale = 18 * std::sqrt(static_cast<float>(work_.problem.head_size));
     const ChannelCodes values = values_;
     for (size_t i = 0; i < strip.rows.size(); ++i) {
-      if (!finite_ || !(strip.rows[i].scale * error_per_scale < kLargestScoreError))
+      // A hidden chunk is skipped only if the neighbours allow, so it must never decline a row. A
+      // row that may need skipped keys is declined whether or not any were skipped.
+      if (totals.largest[i] < 0.75F * ScoreRule::kMaskedScore && !std::isnan(totals.total[i])) {
+        totals.total[i] = 0;
+      } else if (!finite_ || totals.largest[i] < ScoreRule::kMaskedScore / 2 ||
+                 !(strip.rows[i].scale * error_per_scale < kLargestScoreError)) {
         totals.total[i] = NAN;
+      }
       Word* const sums = work_.partial(i);
       const Floats total = splat(totals.total[i] *= 1 / kLargestWeight);
       for (int64_t at = 0; at < values.width; at += kLanes) {
@@ -261,8 +267,7 @@ class I8Chunk {
     for (int64_t i = 0; i < count; ++i) {
       const QueryRow& row = strip.rows[i];
       Word* const line = work_.scores(i);
-      // Where it is -infinity, the scores become NaN, and so the row is declined.
-      const float largest = totals.largest[i];
+      const float largest = totals.largest[i] == -INFINITY ? 0 : totals.largest[i];
       const float slope = (kBiased ? 1 : row.scale) * (kLog2E * 0x1p23F);
       const float top = (127 + std::log2(kLargestWeight)) * 0x1p23F;
       const Floats base = splat(kBiased ? top : top - largest * slope);
