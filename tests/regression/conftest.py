@@ -15,10 +15,10 @@ class Changeable:
         self.folder = folder
 
     def change_weight(self, node_name, amount=0.5):
-        """Changes one number of the weight that the node reads."""
+        """Changes one number of the first weight that the node reads."""
         model = onnx.load(self.folder / "model.onnx")
         (node,) = (node for node in model.graph.node if node.name == node_name)
-        (weight,) = (each for each in model.graph.initializer if each.name in node.input)
+        weight = next(each for each in model.graph.initializer if each.name in node.input)
         values = onnx.numpy_helper.to_array(weight).copy()
         values.flat[3] += amount
         weight.CopyFrom(onnx.numpy_helper.from_array(values, weight.name))

@@ -235,6 +235,21 @@ def test_nan_neither_passes_nor_is_recorded(run_model, changeable, failures, wri
         assert not (tmp_path / name).exists()
 
 
+def test_nan_gives_no_label(run_model, changeable, failures, write):
+    broken = changeable(CLASSIFIER.name).change_weight("/pre_classifier/Gemm", np.nan)
+    labels = json.loads((broken / "config.json").read_text())["id2label"].values()
+    lines = failures(broken, write([{"text": "the mill", "label": label} for label in labels]))
+    assert ["found scores of nan" in line for line in lines] == [True] * len(labels)
+    run_model.refuses("classify", broken, "the mill", naming=["text 1", "not numbers"])
+
+
+def test_the_gap_after_an_empty_prompt_counts_the_start_token(failures, write):
+    prompts = ["", "<|endoftext|>"]
+    lines = failures(TINY / "gpt2", write([{"text": text, "tokens": [7]} for text in prompts]))
+    assert "below the best" in lines[0]
+    assert lines[0].removeprefix(":1") == lines[1].removeprefix(":2")
+
+
 @pytest.mark.parametrize("nothing", [[], {}])
 def test_no_cases_fail(failures, write, nothing):
     assert "holds no" in failures(ENCODER, write(nothing))[0]

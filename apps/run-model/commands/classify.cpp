@@ -1,5 +1,6 @@
 // `classify`: each text's label, or its entities.
 #include <algorithm>
+#include <cmath>
 
 #include "arguments.h"
 #include "io/console.h"
@@ -58,6 +59,9 @@ Status execute(const ClassifyArguments& arguments) {
   for (Progress progress(source.total(), true); const TextBatch* batch = source.next();) {
     const auto results = within(batch->origin, [&] { return classifier.classify(batch->texts); });
     for (size_t i = 0; i < results.size(); ++i) {
+      if (std::ranges::any_of(results[i].scores, [](float score) { return std::isnan(score); })) {
+        fail("text {}: the model's logits are not numbers, so no label is best", count + i + 1);
+      }
       print_line("{}{}}}", open_result(batch->ids[i]),
                  finds_entities ? entities_of(results[i]) : labels_of(results[i], labels, listed));
       cut += results[i].truncated;

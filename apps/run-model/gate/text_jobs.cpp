@@ -140,6 +140,8 @@ std::vector<std::pair<std::string, std::vector<float>>> TextJobs::other_embeddin
 float TextJobs::logit_gap(const std::string& text, std::span<const int32_t> continuation,
                           int32_t token) {
   ingot::TokenIds ids = tokenizer().encode(text).ids;
+  // An empty prompt begins with the start token.
+  if (ids.empty()) ids = generator_.value().score_tokens({ids}, {.add_start_token = true})[0].ids;
   ids.insert(ids.end(), continuation.begin(), continuation.end());
   const ingot::Tensor logits = generator_.value().logits(ids);
   const auto width = static_cast<size_t>(logits.shape().at(1));

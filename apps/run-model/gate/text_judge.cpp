@@ -184,6 +184,10 @@ Faults TextJudge::faults_of(const TextCase& found, const TextCase& expected) {
   judge("ids", &TextCase::ids, [&] { return ids_fault(*found.ids, *expected.ids); });
   judge("embedding", &TextCase::embedding, [&] { return embedding_fault(found, expected); });
   judge("label", &TextCase::label, [&]() -> Fault {
+    const auto is_nan = [](const LabelScore& each) { return std::isnan(each.score); };
+    if (std::ranges::any_of(*found.scores, is_nan)) {
+      return fmt::format("expected {}, found scores of nan", json_string(*expected.label));
+    }
     if (found.label == expected.label) return std::nullopt;
     return fmt::format("expected {}, found {}", json_string(*expected.label),
                        json_string(*found.label));
