@@ -1,5 +1,6 @@
 """A model given to the wrong command is refused, with the name of the right one."""
 
+import onnx
 import pytest
 
 from .oracles import TINY, update_json
@@ -34,6 +35,17 @@ def test_each_kind_of_model(run_model, tiny_copy, name):
             assert run_model(command, folder, *texts).stdout
         else:
             run_model.refuses(command, folder, *texts, naming=[f"use {RIGHT[name]}"])
+
+
+@pytest.mark.parametrize("name", ["distilbert", "bert-entities"])
+def test_labels_under_another_name_are_not_embedded(run_model, tiny_copy, name):
+    file = tiny_copy(name) / "model.onnx"
+    model = onnx.load(file)
+    model.graph.node.append(onnx.helper.make_node("Identity", ["logits"], ["output"]))
+    model.graph.output[0].name = "output"
+    onnx.save(model, file)
+    for options in ([], ["--pooling", "mean"]):
+        run_model.refuses("embed", file, "a", *options, naming=["use classify"])
 
 
 def test_one_score_may_be_for_a_text_or_a_pair(run_model):
