@@ -79,6 +79,21 @@ def test_a_bad_json_line_is_refused_with_its_number(run_model, tmp_path, line):
     run_model.refuses(*arguments, naming=["texts.jsonl"], cause=[r"line 2\b|jsonl:2\b"])
 
 
+def test_a_likely_slip_gives_a_warning(run_model, tmp_path):
+    line, path = '{"text": "the mill"}', tmp_path / "texts.txt"
+    path.write_text(f"{line}\n{line}\n")
+    for arguments, texts, advice in [
+        (["--input", path], [line, line], "--text-field"),
+        (["--input", "-"], [line, line], "--text-field"),
+        ([path], [str(path)], "--input"),
+    ]:
+        result = run_model("tokenize", GPT2, *arguments, stdin=path.read_bytes())
+        assert list(map(json.loads, result.stdout.splitlines())) == ids(texts)
+        assert result.stderr.count(advice) == 1
+    assert run_model("tokenize", GPT2, "--input", "-", stdin=b"{the mill}\n").stderr == ""
+    assert run_model("tokenize", GPT2, "--input", path, "--text-field", "text").stderr == ""
+
+
 def test_a_missing_file(run_model, tmp_path):
     run_model.refuses("tokenize", GPT2, "--input", tmp_path / "absent.txt", naming=["absent.txt"])
 

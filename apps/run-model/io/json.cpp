@@ -53,6 +53,8 @@ Record parse_record(std::string_view line, const std::string& text_field,
   return record;
 }
 
+bool is_json_object(std::string_view text) { return text.starts_with('{') && json::accept(text); }
+
 std::string json_string(std::string_view text) {
   return json(text).dump(-1, ' ', false, json::error_handler_t::replace);
 }

@@ -19,6 +19,8 @@ nlohmann::json parse_json_line(std::string_view line);
 Record parse_record(std::string_view line, const std::string& text_field,
                     const std::optional<std::string>& id_field);
 
+bool is_json_object(std::string_view text);
+
 std::string json_string(std::string_view text);
 // The shortest that reads back the same. JSON has no NaN or infinity, so those are null.
 void append_json_number(std::string& json, float value);

@@ -98,6 +98,11 @@ TextSource::TextSource(const TextArguments& arguments, size_t batch_size)
     for (const std::string& text : arguments.texts) {
       within(fmt::format("text {}", ++total_), [&] { require_utf8(text); });
     }
+    const Path first = arguments.texts[0];
+    if (std::error_code absent; first.has_extension() && is_regular_file(first, absent)) {
+      report_warning(fmt::format("\"{}\" is taken as a text; to read that file, pass it to --input",
+                                 first.string()));
+    }
     return;
   }
   const std::string extension = extension_of(*arguments.input);
@@ -126,6 +131,11 @@ const TextBatch* TextSource::next() {
     bytes += record->text.size() + record->id.size();
     batch_.texts.push_back(std::move(record->text));
     batch_.ids.push_back(std::move(record->id));
+  }
+  if (!is_json_ && batch_.first == 0 && !batch_.texts.empty() && is_json_object(batch_.texts[0])) {
+    report_warning(
+        fmt::format("{}: each whole line is taken as a text; for JSON Lines, pass --text-field",
+                    file_->name()));
   }
   batch_.origin =
       fmt::format("{}: lines {} to {}", file_->name(), first_line, file_->line_number());
