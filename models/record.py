@@ -21,6 +21,8 @@ from recipes.layout import Tensors
 Results = list[dict[str, Any]]
 Arguments = argparse.Namespace
 
+NOT_LINES = (".csv", ".tsv", ".json", ".parquet", ".feather", ".xlsx", ".xlsm", ".xls", ".ods")
+
 
 def number(value: Any) -> float:
     """Prints with the fewest digits that give the same float32."""
@@ -147,9 +149,16 @@ def read_records(arguments: Arguments) -> Results:
     """As run-model reads them: only a line feed ends a line."""
     if arguments.input is None:
         return [{"text": text} for text in arguments.texts]
+    suffix = arguments.input.suffix.lower()
+    if suffix in NOT_LINES:
+        raise SystemExit(
+            f"{arguments.input}: expected UTF-8 lines or JSON Lines, found a {suffix} file; convert"
+            ' it to a .jsonl file with a "text" field, as with pandas\' to_json(orient="records",'
+            " lines=True)"
+        )
     contents = arguments.input.read_bytes().decode("utf-8-sig")
     lines = [line.removesuffix("\r") for line in contents.removesuffix("\n").split("\n")]
-    if arguments.input.suffix not in (".jsonl", ".ndjson"):
+    if suffix not in (".jsonl", ".ndjson"):
         return [{"text": line} for line in lines if contents]
     objects = (json.loads(line) for line in lines if line.strip())
     return [

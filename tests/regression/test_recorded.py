@@ -43,6 +43,15 @@ def test_a_real_model(run_model, exported, name):
         passes(run_model, exported(file.stem), file, "--precision", level)
 
 
+def test_the_script_does_not_read_a_table_as_lines(tmp_path):
+    import record
+
+    table, output = tmp_path / "texts.CSV", tmp_path / "expected.jsonl"
+    table.write_text("id,text\n1,the mill\n")
+    with pytest.raises(SystemExit, match="to_json"):
+        record.main([str(tmp_path), "--input", str(table), "--job", "embed", "-o", str(output)])
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", TINY_FILES | REAL_FILES)
 def test_the_script_records_what_the_gate_passes(run_model, exported, tmp_path, name):
