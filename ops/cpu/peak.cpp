@@ -18,7 +18,7 @@ namespace {
 template <class Call>
 double best_rate(int threads, const Call& call) {
   constexpr double kRoundSeconds = 0.01;
-  constexpr int kRounds = 6;
+  constexpr int kRounds = 16;
   using Clock = std::chrono::steady_clock;
   double best = 0;
   int64_t repeats = 1;

@@ -85,6 +85,13 @@ class I8Chunk {
   }
 
   HWY_NOINLINE StripTotals attend(const Strip& strip) const {
+    if (!has_bias_terms(task_) &&
+        std::ranges::all_of(strip.rows,
+                            [&](const QueryRow& row) HWY_ATTR { return is_too_sharp(row); })) {
+      StripTotals declined{};
+      declined.total.fill(NAN);
+      return declined;
+    }
     Products::multiply_keys(work_, format_, strip);
     StripTotals totals = has_bias_terms(task_) ? weigh<true>(strip) : weigh<false>(strip);
     // A step's first keys each have a word, which later keys share.
@@ -92,8 +99,6 @@ class I8Chunk {
     Strip by_words = strip;
     by_words.keys.end += 4 * std::min(in_last_step, kLanes) - in_last_step;
     Products::multiply_values(work_, format_, by_words);
-    // Rounding two operands of about 45 steps each leaves a score an error of about this.
-    const float error_per_scale = 18 * std::sqrt(static_cast<float>(work_.problem.head_size));
     const ChannelCodes values = values_;
     for (size_t i = 0; i < strip.rows.size(); ++i) {
       // A hidden chunk is skipped only if the neighbours allow, so it must never decline a row. A
@@ -101,7 +106,7 @@ class I8Chunk {
       if (totals.largest[i] < 0.75F * ScoreRule::kMaskedScore && !std::isnan(totals.total[i])) {
         totals.total[i] = 0;
       } else if (!finite_ || totals.largest[i] < ScoreRule::kMaskedScore / 2 ||
-                 !(strip.rows[i].scale * error_per_scale < kLargestScoreError)) {
+                 is_too_sharp(strip.rows[i])) {
         totals.total[i] = NAN;
       }
       Word* const sums = work_.partial(i);
@@ -121,6 +126,12 @@ class I8Chunk {
   static constexpr float kLargestWeight = 254;  // so that its error keeps it in a byte
   static constexpr float kKeyShift = 128;
   static constexpr int64_t kWeightStep = 4 * kLanes;
+
+  // Rounding two operands of about 45 steps each leaves each product an error of about 18.
+  bool is_too_sharp(const QueryRow& row) const {
+    const float error = row.scale * 18 * std::sqrt(static_cast<float>(work_.problem.head_size));
+    return !(error < kLargestScoreError);
+  }
 
   // The low bytes of a vector's lanes, as part of a row of words.
   static HWY_INLINE void store_bytes(Integers codes, Word* row, int64_t at) {

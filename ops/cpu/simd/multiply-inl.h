@@ -121,7 +121,7 @@ HWY_INLINE void fetch_once(const Word* from, int64_t words) {
 
 template <Arithmetic kArithmetic, bool kVnni, int kRows, int kVectors, bool kStreams>
 HWY_NOINLINE void multiply_block(const Product& product, int64_t column) {
-  constexpr int64_t kStreamLead = 1024;
+  constexpr int64_t kStreamLead = 2048;
   Word* const out = product.sums + column;
   const int64_t out_stride = product.sums_stride;
   constexpr bool kShortSums = kArithmetic == Arithmetic::i8 && !kVnni;
