@@ -103,7 +103,8 @@ class I8Chunk {
     for (size_t i = 0; i < strip.rows.size(); ++i) {
       // A hidden chunk is skipped only if the neighbours allow, so it must never decline a row. A
       // row that may need skipped keys is declined whether or not any were skipped.
-      if (totals.largest[i] < 0.75F * ScoreRule::kMaskedScore && !std::isnan(totals.total[i])) {
+      if (totals.largest[i] < 0.75F * ScoreRule::kMaskedScore && has_bias_terms(task_) &&
+          !std::isnan(totals.total[i])) {
         totals.total[i] = 0;
       } else if (!finite_ || totals.largest[i] < ScoreRule::kMaskedScore / 2 ||
                  is_too_sharp(strip.rows[i])) {
