@@ -6,8 +6,15 @@
 
 namespace ingot::cpu {
 
+bool reads_in_place(const AttentionProblem& problem, const AttentionSetting& setting) {
+  constexpr int64_t kMostRows = 4;
+  return !setting.cached && problem.keys > kPageTokens &&
+         problem.queries * (problem.heads / problem.kv_heads) <= kMostRows;
+}
+
 Arithmetic choose_arithmetic(const AttentionProblem& problem, const AttentionSetting& setting) {
-  if (setting.precision == Precision::exact) return Arithmetic::f32;
+  if (setting.precision == Precision::exact || reads_in_place(problem, setting))
+    return Arithmetic::f32;
   // i8 scales many keys together, so they must arrive together, and every row must see them all.
   const bool has_band = problem.band_low > -AttentionProblem::kUnbounded ||
                         problem.band_high < AttentionProblem::kUnbounded;

@@ -19,7 +19,9 @@ struct AttentionSetting {
   int64_t problems = 1;  // that the threads share
 };
 
-// Only the problem's keys, band, gate and rule matter.
+// Whether there are too few rows to pay for packing the keys. Such a problem runs in f32.
+bool reads_in_place(const AttentionProblem& problem, const AttentionSetting& setting);
+
 Arithmetic choose_arithmetic(const AttentionProblem& problem, const AttentionSetting& setting);
 
 // Why a backend cannot run a problem, or nothing if it can.

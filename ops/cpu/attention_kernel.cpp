@@ -83,8 +83,15 @@ class AttentionKernel final : public Kernel {
 Choice choose_attention(const Request& request) {
   const Attention& op = *request.node->as<Attention>();
   constexpr int64_t kUnbounded = AttentionProblem::kUnbounded;
+  // The name is that of the arithmetic at large sizes.
+  const auto large = [](const Dim& size) {
+    return size.is_constant() ? size.constant_term() : INT32_MAX;
+  };
   const Arithmetic arithmetic =
-      choose_arithmetic({.keys = op.keys.is_constant() ? op.keys.constant_term() : kUnbounded,
+      choose_arithmetic({.heads = op.heads,
+                         .kv_heads = op.kv_heads,
+                         .queries = large(op.queries),
+                         .keys = large(op.keys),
                          .has_gate = op.gate.has_value(),
                          .band_low = op.band_low ? 0 : -kUnbounded,
                          .band_high = op.band_high ? 0 : kUnbounded,

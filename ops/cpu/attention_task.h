@@ -62,8 +62,9 @@ inline constexpr int64_t kMaxTaskRows = kChunkKeys;
 struct AttentionTask {
   const AttentionProblem& problem;
   const AttentionOperands& operands;
-  PageFormat format;  // f32 or i16
-  bool tries_i8;      // for the rows that it suits
+  PageFormat format;    // f32 or i16
+  bool tries_i8;        // for the rows that it suits
+  bool reads_in_place;  // in f32, and packs nothing
   int64_t batch, kv_head;
   Interval rows;
   PagedCache cache;

@@ -9,6 +9,7 @@ AttentionTiles::AttentionTiles(const AttentionProblem& problem, const AttentionS
       backend_(backend),
       cached_(setting.cached),
       new_keys_(new_keys.value_or(problem.queries)),
+      in_place_(reads_in_place(problem, setting)),
       arithmetic_(choose_arithmetic(problem, setting)),
       // The rows that i8 declines run in i16.
       format_(std::min(arithmetic_, Arithmetic::i16), problem.head_size, problem.value_size),
@@ -62,6 +63,7 @@ void AttentionTiles::run(AttentionStage stage, int64_t index, const Memory& memo
                      .operands = memory.operands,
                      .format = format_,
                      .tries_i8 = arithmetic_ == Arithmetic::i8,
+                     .reads_in_place = in_place_,
                      .batch = head / problem_.kv_heads,
                      .kv_head = head % problem_.kv_heads,
                      .rows = {0, rows_},

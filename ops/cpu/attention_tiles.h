@@ -45,6 +45,7 @@ class AttentionTiles {
   AttentionBackend backend_;
   bool cached_;
   int64_t new_keys_;
+  bool in_place_;
   Arithmetic arithmetic_;
   PageFormat format_;
   int64_t rows_;  // of each key head

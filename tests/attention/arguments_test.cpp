@@ -158,7 +158,7 @@ TEST_F(LongKeys, AreSplitForASingleStepOnSeveralThreads) {
   EXPECT_THROW(attention.chosen(), Error);
   attention.run(of(1, 2000));
   EXPECT_EQ(attention.chosen().backend, "split_keys");
-  EXPECT_EQ(attention.chosen().arithmetic, "int16");
+  EXPECT_EQ(attention.chosen().arithmetic, "f32");  // one row does not pay for packing
   attention.run(of(65, 2000));
   EXPECT_EQ(attention.chosen().backend, "tiled");
 }

@@ -13,7 +13,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace ingot::cpu::HWY_NAMESPACE {
 
-template <Arithmetic kArithmetic, bool kVnni>
+template <Arithmetic kArithmetic, class Products>
 class PagedChunk {
  public:
   static constexpr bool kDeclinesRows = false;
@@ -25,7 +25,7 @@ class PagedChunk {
         value_scales_(key_scales_ + kChunkKeys),
         shares_(value_scales_ + kChunkKeys) {}
 
-  // Finds the pages of the chunk's keys. Without a cache, they are made here.
+  // Finds the pages of the chunk's keys. Without a cache, they are made here, if they are read.
   void prepare(Strip& whole) {
     if (!std::exchange(has_queries_, true)) read_queries();
     const PageFormat& format = task_.format;
@@ -33,7 +33,7 @@ class PagedChunk {
       Word* page = work_.scratch + work_.layout.pages + index * format.size;
       if (task_.cache.memory) {
         page = task_.cached_page(whole.chunk_start / kPageTokens + index);
-      } else {
+      } else if (!task_.reads_in_place) {
         store_page(task_, part, whole.chunk_start + part.begin, page);
       }
       whole.pages[index] = page;
@@ -77,7 +77,6 @@ class PagedChunk {
   }
 
  private:
-  using Products = AttentionProducts<kArithmetic, kVnni>;
   static constexpr bool kNarrow = kArithmetic != Arithmetic::f32;
 
   void read_queries() const {

@@ -60,11 +60,7 @@ inline void multiply_by_anchor(const Rows& rows, const float* anchor, float* pro
     for (int64_t i = 0; i < count; ++i) {
       const float* row = rows[first + i];
       fetch(rows[std::min(first + i + kAhead, rows.count - 1)], width);
-      Floats sum = hn::Zero(kF32);
-      for_each_vector(width, [&](auto part) INGOT_LAMBDA {
-        sum = hn::MulAdd(part.read(row), part.read(anchor), sum);
-      });
-      terms.of_row[i] = sum;
+      terms.of_row[i] = lane_products(row, anchor, width);
     }
     hn::StoreN(load(terms.sums().data()), kF32, products + first, count);
   }

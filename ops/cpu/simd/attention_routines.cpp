@@ -10,16 +10,20 @@
 #include "ops/cpu/simd/attention-inl.h"
 #include "ops/cpu/simd/attention_chunk-inl.h"
 #include "ops/cpu/simd/attention_i8-inl.h"
+#include "ops/cpu/simd/attention_in_place-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ingot::cpu::HWY_NAMESPACE {
 
 template <bool kVnni, class Work>
 HWY_INLINE void with_tiled(const AttentionTask& task, const Work& work) {
-  if (task.format.arithmetic == Arithmetic::f32) {
-    work(TiledAttention<PagedChunk<Arithmetic::f32, false>>(task));
+  using enum Arithmetic;
+  if (task.reads_in_place) {
+    work(TiledAttention<PagedChunk<f32, InPlaceProducts>>(task));
+  } else if (task.format.arithmetic == f32) {
+    work(TiledAttention<PagedChunk<f32, AttentionProducts<f32, false>>>(task));
   } else {
-    work(TiledAttention<PagedChunk<Arithmetic::i16, kVnni>>(task));
+    work(TiledAttention<PagedChunk<i16, AttentionProducts<i16, kVnni>>>(task));
   }
 }
 

@@ -158,6 +158,14 @@ struct RowVectors {
   Floats of_row[kCount];
 };
 
+// A dot product, but for the sum over its lanes.
+HWY_INLINE Floats lane_products(const float* a, const float* b, int64_t count) {
+  Floats sum = hn::Zero(kF32);
+  for_each_vector(
+      count, [&](auto part) INGOT_LAMBDA { sum = hn::MulAdd(part.read(a), part.read(b), sum); });
+  return sum;
+}
+
 // The lanes of the vector at `at` that lie in an interval.
 HWY_INLINE auto lanes_within(Interval interval, int64_t at) {
   const auto before = [&](int64_t end) INGOT_LAMBDA {
