@@ -245,6 +245,17 @@ TEST_F(HardNumbers, Int8LeavesSharpRowsToInt16) {
   }
 }
 
+TEST_F(HardNumbers, HugeValuesOfHiddenKeysCostNoAccuracy) {
+  scenario.mask = {{1, 1, 1, 700}};
+  for (int64_t key = 0; key < 700; ++key) scenario.mask.values[key] = key % 4 != 0;
+  for (int round = 0; round < 4; ++round) {
+    for (int64_t key = 0; key < 700; key += 4) {
+      for (int64_t c = 0; c < 2 * 64; ++c) operands.value.at(key, 0)[c] *= 10;
+    }
+    expect_promises_kept(scenario);
+  }
+}
+
 TEST_F(HardNumbers, KeysMayShareAnOffsetOfAThousandTimesTheirSpread) {
   const std::vector<float> offset = dice.numbers(2 * 64, 1000);
   for (size_t i = 0; i < operands.key.values.size(); ++i) {

@@ -79,6 +79,8 @@ class I8Chunk {
     write_keys(keys, pages);
     finite_ = values_.measure(values) && finite_;
     write_values(values, pages);
+    value_noise_ =
+        hn::ReduceSum(kF32, lane_products(values_.steps, values_.steps, values.width)) / 12;
     for (size_t first = 0; first < work_.rows.size(); first += kLanes) {
       write_queries(first, std::min<int64_t>(kLanes, work_.rows.size() - first));
     }
@@ -99,7 +101,7 @@ class I8Chunk {
     Strip by_words = strip;
     by_words.keys.end += 4 * std::min(in_last_step, kLanes) - in_last_step;
     Products::multiply_values(work_, format_, by_words);
-    const ChannelCodes values = values_;
+    const auto squares = scale_sums(std::ssize(strip.rows), totals);
     for (size_t i = 0; i < strip.rows.size(); ++i) {
       // A hidden chunk is skipped only if the neighbours allow, so it must never decline a row. A
       // row that may need skipped keys is declined whether or not any were skipped.
@@ -107,15 +109,8 @@ class I8Chunk {
           !std::isnan(totals.total[i])) {
         totals.total[i] = 0;
       } else if (!finite_ || totals.largest[i] < ScoreRule::kMaskedScore / 2 ||
-                 is_too_sharp(strip.rows[i])) {
+                 is_too_sharp(strip.rows[i]) || is_drowned(squares[i], totals.total[i])) {
         totals.total[i] = NAN;
-      }
-      Word* const sums = work_.partial(i);
-      const Floats total = splat(totals.total[i] *= 1 / kLargestWeight);
-      for (int64_t at = 0; at < values.width; at += kLanes) {
-        const Floats centred = from_integer_bits(load(sums + at)) * splat(1 / kLargestWeight);
-        store(hn::MulAdd(centred, load(values.steps + at), total * load(values.means + at)),
-              sums + at);
       }
     }
     return totals;
@@ -124,6 +119,7 @@ class I8Chunk {
  private:
   using Products = AttentionProducts<Arithmetic::i8, kMayHaveVnni>;
   static constexpr float kLargestScoreError = 0.1F;
+  static constexpr float kLargestResultError = 0.15F;
   static constexpr float kLargestWeight = 254;  // so that its error keeps it in a byte
   static constexpr float kKeyShift = 128;
   static constexpr int64_t kWeightStep = 4 * kLanes;
@@ -132,6 +128,33 @@ class I8Chunk {
   bool is_too_sharp(const QueryRow& row) const {
     const float error = row.scale * 18 * std::sqrt(static_cast<float>(work_.problem.head_size));
     return !(error < kLargestScoreError);
+  }
+
+  // Whether the values' steps, which a few huge ones may have set, are too coarse for a row's sum.
+  // No weight is over 1, so their total bounds the sum of their squares.
+  bool is_drowned(float squared_sum, float total) const {
+    return value_noise_ * total > kLargestResultError * kLargestResultError * squared_sum;
+  }
+
+  // Turns the totals and the weighted sums from codes into numbers. Returns the sums' squared
+  // norms.
+  HWY_INLINE StripVectors::Results scale_sums(int64_t rows, StripTotals& totals) const {
+    const ChannelCodes values = values_;
+    StripVectors squares;
+    for (int64_t i = 0; i < rows; ++i) {
+      Word* const sums = work_.partial(i);
+      const Floats total = splat(totals.total[i] *= 1 / kLargestWeight);
+      Floats square = hn::Zero(kF32);
+      for (int64_t at = 0; at < values.width; at += kLanes) {
+        const Floats centred = from_integer_bits(load(sums + at)) * splat(1 / kLargestWeight);
+        const Floats sum =
+            hn::MulAdd(centred, load(values.steps + at), total * load(values.means + at));
+        square = hn::MulAdd(sum, sum, square);
+        store(sum, sums + at);
+      }
+      squares.of_row[i] = square;
+    }
+    return squares.sums();
   }
 
   // The low bytes of a vector's lanes, as part of a row of words.
@@ -318,6 +341,7 @@ class I8Chunk {
   const PageFormat format_;
   const ChannelCodes keys_, values_;
   bool finite_ = true;
+  float value_noise_ = 0;  // the squared error of one rounded value
 };
 
 }  // namespace ingot::cpu::HWY_NAMESPACE

@@ -44,7 +44,8 @@ struct Anchor {
         square(sum_of(task.problem.head_size, [row = key](auto part) INGOT_LAMBDA {
           return part.read(row) * part.read(row);
         })) {
-    if (!(square > 1e-20F && square < 1e20F)) key = nullptr;
+    const bool ordinary = square > 1e-20F && square < 1e20F;
+    if (!ordinary) key = nullptr;
   }
 
   const float* key;

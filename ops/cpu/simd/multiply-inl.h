@@ -144,11 +144,11 @@ HWY_NOINLINE void multiply_block(const Product& product, int64_t column) {
       sums.add(a, a_stride, b);
     }
   };
-  const Word* const end = a + product.depth;
   if constexpr (kShortSums) {
     if (!product.accumulate) sums.write(out, out_stride);
-    for (const Word* correction = a + product.corrections; a != end; ++correction) {
-      sums.start_from(correction, a_stride);
+    const Word* const corrections = a + product.corrections;
+    for (int64_t run = 0, runs = product.depth / ShortSums::kRun; run < runs; ++run) {
+      sums.start_from(corrections + run, a_stride);
       add_until(a + ShortSums::kRun);
       sums.for_each(out_stride, [&](Floats halves, int64_t at) INGOT_LAMBDA {
         const Floats ones = hn::BitCast(kF32, hn::Set(kI16, 1));
@@ -161,7 +161,7 @@ HWY_NOINLINE void multiply_block(const Product& product, int64_t column) {
       sums.for_each(out_stride,
                     [&](Floats& sum, int64_t at) INGOT_LAMBDA { sum = load(out + at); });
     }
-    add_until(end);
+    add_until(a + product.depth);
     if (product.accumulate && kRounds) {
       sums.for_each(out_stride,
                     [&](Floats& sum, int64_t at) INGOT_LAMBDA { sum = sum + load(out + at); });
