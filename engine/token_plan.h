@@ -19,7 +19,7 @@ enum class Readout {
   mean,               // one row
   max,                // one row
   rows,               // the request's `rows`
-  best_ids,           // for each of the request's `rows`, the column of its largest element
+  best_ids,           // for each of the request's `rows`, its largest element's column; -1 for NaN
   log_probabilities,  // the request's `rows`, after a logarithmic softmax
 };
 

@@ -158,6 +158,7 @@ void Generator::choose_tokens(const GenerateOptions& options) {
               ? static_cast<int32_t>(session.ids(request)[0])
               : samplers_[share].draw(session.numbers(request), sequence.tokens(), options.sampling,
                                       number, sequence.generated());
+      if (chosen_[request] < 0) fail("the model's logits are not numbers");
     }
   };
   parallel_for(static_cast<int>(samplers_.size()), static_cast<int64_t>(shares),

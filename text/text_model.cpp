@@ -73,7 +73,9 @@ size_t TextModel::logits_output() const {
 void TextModel::require_vocabulary_logits(const TokenJob& job) const {
   const auto plan = tokens_->plan(job);
   Value logits = plan->graph.outputs[0];
-  if (job.readout == Readout::best_ids && logits->op) logits = logits->inputs[0];
+  // Best ids are chosen, last of all, from a reduction of the logits.
+  while (job.readout == Readout::best_ids && logits->type == DType::i64 && logits->op)
+    logits = logits->inputs.back();
   const int64_t width = plan->graph.facts.example(logits->shape.back());
   // Some models embed a few tokens that they never predict.
   if (const auto tokens = tokens_->vocabulary_size(job); tokens && width < *tokens / 2) {

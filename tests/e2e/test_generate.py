@@ -1,9 +1,11 @@
 """`generate`: PyTorch's greedy tokens, repeatable sampling, and independence from the batch."""
 
 import json
+import shutil
 from collections import Counter
 
 import numpy as np
+import onnx
 import pytest
 
 from .oracles import EXACT, TINY, OnnxRuntime, load_tokenizer, softmax, update_json
@@ -183,3 +185,15 @@ def test_real_batch_equals_alone(run_model, exported, name, level):
     alone = tokens(run_model, *arguments, "--batch-size", 1)
     assert tokens(run_model, *arguments) == alone
     assert tokens(run_model, *arguments, "--cache-tokens", 256, "--threads", 1) == alone
+
+
+@pytest.mark.parametrize("temperature", [0, 1])
+def test_logits_that_are_not_numbers_give_no_token(run_model, tmp_path, temperature):
+    folder = shutil.copytree(GPT2, tmp_path / "model")
+    model = onnx.load(folder / "model.onnx")
+    [bias] = (each for each in model.graph.initializer if "ln_f.bias" in each.name)
+    bias.CopyFrom(onnx.numpy_helper.from_array(np.full(bias.dims, np.nan, np.float32), bias.name))
+    onnx.save(model, folder / "model.onnx")
+    run_model.refuses(
+        "generate", folder, PROMPTS[0], "--temperature", temperature, naming=["not numbers"]
+    )

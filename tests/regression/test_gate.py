@@ -356,3 +356,12 @@ def test_junit_replaces_an_old_report_when_the_model_cannot_load(run_model, tmp_
     assert ElementTree.parse(report).getroot().get("tests") == "2"
     run_model.refuses("check", tmp_path / "none.onnx", "--expect", VECTORS, "--junit", report)
     assert ElementTree.parse(report).getroot().get("errors") == "1"
+
+
+def test_junit_never_overwrites_the_recording(run_model, tmp_path):
+    recording = tmp_path / "recording.jsonl"
+    recording.write_text("{}\n")
+    run_model.refuses(
+        "check", ENCODER, "--expect", recording, "--junit", recording, naming=["overwrite"]
+    )
+    assert recording.read_text() == "{}\n"

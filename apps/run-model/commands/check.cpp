@@ -33,6 +33,12 @@ void refuse_unused_options(const CheckArguments& arguments) {
   if (records_anew && (arguments.junit || arguments.rtol || arguments.atol)) {
     fail("--junit, --rtol and --atol need something to compare with; add --expect FILE");
   }
+  for (const auto& expected : arguments.expected) {
+    if (std::error_code missing;
+        arguments.junit && std::filesystem::equivalent(*arguments.junit, expected, missing)) {
+      fail("--junit would overwrite the recording that --expect names");
+    }
+  }
   if (arguments.record && !records_anew &&
       (arguments.expected.size() > 1 ||
        holds_texts(arguments.expected[0]) != holds_texts(*arguments.record))) {
