@@ -103,7 +103,11 @@ Value read_out(Builder& builder, const Port& port, Readout readout, const Symbol
   const Value rows =
       select_rows(builder, output, sizes.length, builder.graph().inputs()[TokenPlan::kRows]);
   if (readout == Readout::log_probabilities) return builder.add(Softmax{1, true}, {rows});
-  return readout == Readout::rows ? rows : builder.reduce(Reduction::arg_max, rows, {1}, true);
+  if (readout == Readout::rows) return rows;
+  const Value spoilt =
+      builder.apply(Function::is_nan, {builder.reduce(Reduction::sum, rows, {1}, true)});
+  return builder.apply(Function::where, {spoilt, builder.scalar(DType::i64, -1),
+                                         builder.reduce(Reduction::arg_max, rows, {1}, true)});
 }
 
 }  // namespace
