@@ -14,25 +14,34 @@ namespace {
 
 constexpr int kProbeTexts = 8;
 constexpr int64_t kProbeLength = 32;
+constexpr int kProbeWords =
+    16;  // further texts, of one token: their activations are unlike the rest
 static_assert(kProbeLength <= kPageTokens);
 
-// Ordinary tokens: vocabularies begin with special and single-byte ones, and end with rare ones.
-std::vector<int32_t> probe_ids(int64_t vocabulary, int64_t length,
-                               std::span<const int32_t> empty_text) {
+// Mostly ordinary tokens: vocabularies begin with special and single-byte ones, and end with rare
+// ones. One text is of the first few, since other scripts are spelt in bytes.
+std::vector<std::vector<int32_t>> probe_texts(int64_t vocabulary, int64_t length, bool with_words,
+                                              std::span<const int32_t> empty_text) {
+  constexpr int64_t kByteTokens = 300;
   const int64_t end = std::min<int64_t>(vocabulary, 8000);
   const int64_t first = end / 8;
+  const bool has_room = std::ssize(empty_text) < length;
+  const auto before = empty_text.first(has_room ? empty_text.size() / 2 : 0);
+  const auto after = empty_text.subspan(has_room ? before.size() : empty_text.size());
   // The standard fixes its numbers, so every machine probes alike.
   std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed)
-  std::vector<int32_t> ids(kProbeTexts * length);
-  for (int32_t& id : ids) id = static_cast<int32_t>(first + random() % (end - first));
-  if (std::ssize(empty_text) >= length) return ids;
-  const auto before = empty_text.first(empty_text.size() / 2);
-  const auto after = empty_text.subspan(before.size());
-  for (auto text = ids.begin(); text != ids.end(); text += length) {
-    std::ranges::copy(before, text);
-    std::ranges::copy_backward(after, text + length);
+  std::vector<std::vector<int32_t>> texts(kProbeTexts + (with_words ? kProbeWords : 0));
+  for (int index = 0; std::vector<int32_t>& text : texts) {
+    text.resize(index < kProbeTexts ? length : before.size() + 1 + after.size());
+    const bool of_bytes = ++index == kProbeTexts && first > kByteTokens;
+    for (int32_t& id : text) {
+      id = static_cast<int32_t>(of_bytes ? random() % kByteTokens
+                                         : first + random() % (end - first));
+    }
+    std::ranges::copy(before, text.begin());
+    std::ranges::copy_backward(after, text.end());
   }
-  return ids;
+  return texts;
 }
 
 }  // namespace
@@ -93,21 +102,27 @@ void TokenModel::compile(TokenPlan& plan) const {
   const TokenPlan::Sizes sizes{length, 0, length};
   if (vocabulary == 0 || !plan.graph.facts.hold(sizes)) return model_->compile(plan, nullptr);
 
-  const std::vector<int32_t> ids = probe_ids(vocabulary, length, empty_text_);
+  const int64_t word = std::ssize(empty_text_) + 1;
+  const bool with_words = word < length && plan.graph.facts.hold(TokenPlan::Sizes{word, 0, word});
+  const auto texts = probe_texts(vocabulary, length, with_words, empty_text_);
   std::vector<int64_t> rows(length);
   std::iota(rows.begin(), rows.end(), 0);
-  std::array<int32_t, kProbeTexts> pages{};
+  std::vector<int32_t> pages(texts.size());
+  std::iota(pages.begin(), pages.end(), 0);
   std::vector<TokenRequest> requests;
-  requests.reserve(kProbeTexts);
-  for (int32_t i = 0; i < kProbeTexts; ++i) {
-    requests.push_back({.ids = std::span(ids).subspan(i * length, length),
-                        .rows = rows,
-                        .pages = std::span(&(pages[i] = i), 1)});
+  requests.reserve(texts.size());
+  for (size_t i = 0; i < texts.size(); ++i) {
+    requests.push_back({.ids = texts[i],
+                        .rows = std::span(rows).first(texts[i].size()),
+                        .pages = std::span(&pages[i], 1)});
   }
   std::vector<Tensor> results;
   std::vector<void*> outputs;
   for (const Value output : plan.graph.outputs) {
-    results.push_back(Tensor::zeros(output->type, {kProbeTexts, output->count().evaluate(sizes)}));
+    int64_t count = 0;
+    for (const TokenRequest& request : requests)
+      count += output->count().evaluate(TokenPlan::sizes_of(request));
+    results.push_back(Tensor::zeros(output->type, {count}));
     outputs.push_back(results.back().data);
   }
   TokenBatch batch;
