@@ -1,5 +1,7 @@
 """Ingot still gives the results that were recorded from PyTorch."""
 
+import json
+
 import pytest
 
 from .record_all import REAL_FILES, RECORDED, TINY, TINY_FILES, record_file
@@ -36,11 +38,20 @@ def test_another_export_of_the_same_weights(run_model, name, export):
     "name",
     [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in REAL_FILES],
 )
-def test_a_real_model(run_model, exported, name):
+def test_a_real_model(run_model, exported, name, tmp_path):
     file = RECORDED / name
-    # Greedy tokens have margins that `fast` need not keep.
-    for level in ["exact", "high"] + ["fast"] * (name != "gpt2.jsonl"):
+    for level in ["exact", "high"]:
         passes(run_model, exported(file.stem), file, "--precision", level)
+    # `fast` promises probabilities, so it may turn a near tie: between greedy tokens, or for an
+    # entity whose label has no majority.
+    if name == "gpt2.jsonl":
+        return
+    clear = tmp_path / name
+    with file.open("rb") as lines, clear.open("wb") as kept:
+        for line in lines:
+            if all(entity["score"] > 0.5 for entity in json.loads(line).get("entities", [])):
+                kept.write(line)
+    passes(run_model, exported(file.stem), clear, "--precision", "fast")
 
 
 def test_the_script_does_not_read_a_table_as_lines(tmp_path):
