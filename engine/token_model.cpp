@@ -14,8 +14,8 @@ namespace {
 
 constexpr int kProbeTexts = 8;
 constexpr int64_t kProbeLength = 32;
-constexpr int kProbeWords =
-    16;  // further texts, of one token: their activations are unlike the rest
+// Further texts, of one token: their activations are unlike the rest.
+constexpr int kProbeWords = 16;
 static_assert(kProbeLength <= kPageTokens);
 
 // Mostly ordinary tokens: vocabularies begin with special and single-byte ones, and end with rare

@@ -8,8 +8,7 @@ namespace ingot::cpu {
 
 bool reads_in_place(const AttentionProblem& problem, const AttentionSetting& setting) {
   constexpr int64_t kMostRows = 4;
-  return !setting.cached && problem.keys > kPageTokens &&
-         problem.queries * (problem.heads / problem.kv_heads) <= kMostRows;
+  return !setting.cached && problem.keys > kPageTokens && rows_of_key_head(problem) <= kMostRows;
 }
 
 Arithmetic choose_arithmetic(const AttentionProblem& problem, const AttentionSetting& setting) {
@@ -33,7 +32,7 @@ std::string_view why_declined(AttentionBackend backend, const AttentionProblem& 
   if (backend == AttentionBackend::reference && setting.cached)
     return "it cannot read a paged cache";
   if (backend != AttentionBackend::split_keys) return {};
-  if (problem.queries * (problem.heads / problem.kv_heads) > kMostSplitRows) {
+  if (rows_of_key_head(problem) > kMostSplitRows) {
     return "over 64 queries and heads share each head of keys";
   }
   if (choose_arithmetic(problem, setting) == Arithmetic::i8) return "it has no int8 arithmetic";

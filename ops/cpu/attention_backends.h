@@ -19,6 +19,11 @@ struct AttentionSetting {
   int64_t problems = 1;  // that the threads share
 };
 
+// The (query, head) pairs that share one head of keys.
+inline int64_t rows_of_key_head(const AttentionProblem& problem) {
+  return problem.queries * (problem.heads / problem.kv_heads);
+}
+
 // Whether there are too few rows to pay for packing the keys. Such a problem runs in f32.
 bool reads_in_place(const AttentionProblem& problem, const AttentionSetting& setting);
 

@@ -13,7 +13,7 @@ AttentionTiles::AttentionTiles(const AttentionProblem& problem, const AttentionS
       arithmetic_(choose_arithmetic(problem, setting)),
       // The rows that i8 declines run in i16.
       format_(std::min(arithmetic_, Arithmetic::i16), problem.head_size, problem.value_size),
-      rows_(problem.queries * (problem.heads / problem.kv_heads)) {
+      rows_(rows_of_key_head(problem)) {
   if (backend == AttentionBackend::split_keys) {
     first_chunk_ = problem.first_key(0) / kChunkKeys;
     pieces_ = std::max<int64_t>(

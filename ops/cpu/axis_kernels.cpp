@@ -28,10 +28,13 @@ class RowKernel : public Kernel {
   int64_t width(const Frame& frame, size_t sequence) const {
     return node->shape.back().evaluate(frame.bindings(sequence));
   }
+  Interval rows_of(const Frame& frame, const Tile& tile, int64_t size) const {
+    return share_of(count(frame, tile.sequence) / size, tile);
+  }
   template <class Visit>
   void for_each_row(const Frame& frame, const Tile& tile, const Visit& visit) const {
     const int64_t size = width(frame, tile.sequence);
-    const Interval rows = share_of(count(frame, tile.sequence) / size, tile);
+    const Interval rows = rows_of(frame, tile, size);
     const float* from = frame.at<float>(node->inputs[0], tile.sequence);
     float* to = frame.at<float>(node, tile.sequence);
     for (int64_t row = rows.begin; row < rows.end; ++row) visit(from + row * size, to + row * size);
@@ -50,7 +53,7 @@ class LayerNormKernel final : public RowKernel {
     const Normalisation how{width(frame, tile.sequence), op.epsilon, op.centred,
                             operand(op.has_gamma, LayerNorm::kGammaInput),
                             operand(op.has_beta, op.beta_input())};
-    const Interval rows = share_of(count(frame, tile.sequence) / how.width, tile);
+    const Interval rows = rows_of(frame, tile, how.width);
     const int64_t start = rows.begin * how.width;
     routines().normalise(how, frame.at<float>(node->inputs[0], tile.sequence) + start,
                          frame.at<float>(node, tile.sequence) + start, rows.size());

@@ -15,8 +15,8 @@ namespace ingot::cpu::HWY_NAMESPACE {
 inline void normalise(const Normalisation& how, const float* x, float* result, int64_t rows) {
   constexpr int64_t kGroup = 4;
   const auto [width, epsilon, centred, gamma, beta] = how;
-  for (; rows > 0; rows -= kGroup, x += kGroup * width, result += kGroup * width) {
-    const int64_t count = std::min(rows, kGroup);
+  for (int64_t count = 0; rows > 0; rows -= count, x += count * width, result += count * width) {
+    count = std::min(rows, kGroup);
     // Measuring from the first value keeps a row that is far from zero accurate.
     std::array<float, kGroup> origins{};
     std::array<float, kGroup> means{};
@@ -48,7 +48,6 @@ inline void normalise(const Normalisation& how, const float* x, float* result, i
         part.write(y, to);
       });
     }
-    if (rows <= kGroup) return;
   }
 }
 
