@@ -8,6 +8,7 @@ dependencies:
   - cmake=4
   - ninja=1
   - pkg-config=0.29
+  - patchelf=0.19
   # Libraries
   - onednn 3.13.* omp*
   - libonnx=1.22
@@ -21,6 +22,9 @@ dependencies:
   - libutf8proc=2.11
   - libzip=1.12
   - xxhash=0.8
+  - libcurl=8
+  - nanobind=2.12
+  - openmpi=5.0
   # Tests and linters
   - gtest=1.18
   - clang-format=22
@@ -38,6 +42,8 @@ dependencies:
       - transformers==4.57.*
       - sentence-transformers==5.7.*
       - tokenizers==0.22.*
+      - ray[data]==2.61.*
+      - pyarrow
       - matplotlib==3.11.*
       - pytest==9.*
       - ruff==0.17.*
