@@ -51,6 +51,7 @@ struct ingot_model {
   std::shared_ptr<const ingot::Model> model;
   ingot::PortList inputs, outputs;
   bool takes_tokens, takes_past;
+  std::filesystem::path sentence_folder;  // another repository's, if the model's own files lack it
 
  private:
   mutable std::mutex mutex_;

@@ -60,7 +60,7 @@ ingot_model::ingot_model(std::shared_ptr<const Model> loaded)
 
 std::shared_ptr<const TextModel> ingot_model::text_model() const {
   const std::lock_guard lock(mutex_);
-  if (!text_model_) text_model_ = std::make_shared<TextModel>(model);
+  if (!text_model_) text_model_ = std::make_shared<TextModel>(model, sentence_folder);
   return text_model_;
 }
 

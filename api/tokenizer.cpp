@@ -29,9 +29,16 @@ struct OwnedEncoding : ingot_encoding {
 }  // namespace
 
 ingot_status ingot_tokenizer_load(const char* path, ingot_tokenizer** tokenizer) {
+  return ingot_tokenizer_load_with(path, nullptr, tokenizer);
+}
+
+ingot_status ingot_tokenizer_load_with(const char* path, const ingot_model_options* options,
+                                       ingot_tokenizer** tokenizer) {
   return guarded([&] {
     required(tokenizer, "tokenizer");
-    const std::filesystem::path file = find_tokenizer_file(required(path, "path"));
+    const std::filesystem::path given = required(path, "path");
+    const char* chosen = or_zeros(options).file;
+    const auto file = find_tokenizer_file(chosen != nullptr ? given / chosen : given);
     *tokenizer = new ingot_tokenizer{Tokenizer::from_file(file)};
   });
 }

@@ -133,7 +133,7 @@ bool leaves_out_prompt(const SentenceModule& module) {
 }  // namespace
 
 EmbeddingRecipe make_recipe(const TextModel& model, const EmbedOptions& options) {
-  const SentenceFiles files(model.model().path());
+  const SentenceFiles files(model);
   EmbeddingRecipe recipe{.prompt = files.prompt(options.prompt, options.prompt_name)};
   std::span<const SentenceModule> modules = files.modules();
   const bool skips_prompt =

@@ -63,7 +63,7 @@ ModelHead head_of(const TextModel& model) {
   } else if (output->rank() == 3) {
     head.kind = scores_labels ? ModelKind::token_classifier : ModelKind::encoder;
   } else if (scores_labels) {
-    const bool for_pairs = head.width == 1 && cross_encoder_activation(file);
+    const bool for_pairs = head.width == 1 && cross_encoder_activation(model);
     head.kind = for_pairs ? ModelKind::cross_encoder : ModelKind::text_classifier;
   }
   return head;

@@ -16,11 +16,11 @@ size_t score_output(const TextModel& model) {
   return head.output;
 }
 
-ScalarFunction activation_of(const std::filesystem::path& model_file, bool logits) {
-  const std::string name = logits
-                               ? "torch.nn.Identity"
-                               : cross_encoder_activation(model_file).value_or("torch.nn.Sigmoid");
-  return in_context([&] { return model_file.string(); }, [&] { return activation_named(name); });
+ScalarFunction activation_of(const TextModel& model, bool logits) {
+  const std::string name =
+      logits ? "torch.nn.Identity" : cross_encoder_activation(model).value_or("torch.nn.Sigmoid");
+  return in_context([&] { return model.model().path().string(); },
+                    [&] { return activation_named(name); });
 }
 
 }  // namespace
@@ -28,8 +28,8 @@ ScalarFunction activation_of(const std::filesystem::path& model_file, bool logit
 Reranker::Reranker(std::shared_ptr<const TextModel> model, const RerankOptions& options)
     : runner_(std::move(model), options.batch_size),
       job_{{score_output(runner_.model())}},
-      activation_(activation_of(runner_.model().model().path(), options.logits)) {
-  const SentenceFiles files(runner_.model().model().path());
+      activation_(activation_of(runner_.model(), options.logits)) {
+  const SentenceFiles files(runner_.model());
   if (!files.modules().empty()) files.refuse(files.modules()[0], "a Transformer alone");
   prompt_ = files.prompt(options.prompt, options.prompt_name);
   encoding_ = files.encode_options(runner_.model(), job_.tokens, options.max_length);

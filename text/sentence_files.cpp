@@ -70,11 +70,11 @@ std::optional<int64_t> length_limit(const Settings& transformer) {
 
 }  // namespace
 
-SentenceFiles::SentenceFiles(const fs::path& model_file)
-    : model_file_(model_file),
-      list_(Settings::beside(model_file, "modules.json")),
-      model_(Settings::beside(model_file, kModelSettings)),
-      transformer_(Settings::beside(model_file, "sentence_bert_config.json")) {
+SentenceFiles::SentenceFiles(const TextModel& model)
+    : model_file_(model.model().path()),
+      list_(Settings::beside(model.sentence_anchor(), "modules.json")),
+      model_(Settings::beside(model.sentence_anchor(), kModelSettings)),
+      transformer_(Settings::beside(model.sentence_anchor(), "sentence_bert_config.json")) {
   for (const Settings& entry : list_.items()) modules_.push_back(read_module(entry));
   if (!modules_.empty() && modules_[0].type == "Transformer") {
     if (!transformer_.exists()) {
@@ -117,9 +117,10 @@ EncodeOptions SentenceFiles::encode_options(const TextModel& model, const TokenJ
   return options;
 }
 
-std::optional<std::string> cross_encoder_activation(const fs::path& model_file) {
-  if (auto name = Settings::beside(model_file, kModelSettings).text("activation_fn")) return name;
-  const Settings config = Settings::beside(model_file, "config.json");
+std::optional<std::string> cross_encoder_activation(const TextModel& model) {
+  const Settings own = Settings::beside(model.sentence_anchor(), kModelSettings);
+  if (auto name = own.text("activation_fn")) return name;
+  const Settings config = Settings::beside(model.model().path(), "config.json");
   if (auto name = config.section("sentence_transformers").text("activation_fn")) return name;
   return config.text("sbert_ce_default_activation_function");
 }

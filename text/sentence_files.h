@@ -21,7 +21,7 @@ struct SentenceModule {
 
 class SentenceFiles {
  public:
-  explicit SentenceFiles(const std::filesystem::path& model_file);
+  explicit SentenceFiles(const TextModel& model);
 
   bool lists_modules() const { return list_.exists(); }
   // Those after the transformer, which is the graph.
@@ -43,7 +43,7 @@ class SentenceFiles {
 };
 
 // The PyTorch class that a cross-encoder's configuration names for its scores.
-std::optional<std::string> cross_encoder_activation(const std::filesystem::path& model_file);
+std::optional<std::string> cross_encoder_activation(const TextModel& model);
 
 using ScalarFunction = float (*)(float);
 // From the name of a PyTorch class, such as torch.nn.modules.activation.Tanh.

@@ -22,7 +22,9 @@ std::optional<int64_t> least_of(std::initializer_list<std::optional<int64_t>> li
 
 }  // namespace
 
-TextModel::TextModel(const std::shared_ptr<const Model>& model) {
+TextModel::TextModel(const std::shared_ptr<const Model>& model,
+                     const std::filesystem::path& sentence_folder)
+    : sentence_anchor_(sentence_folder.empty() ? model->path() : sentence_folder / "model.onnx") {
   if (const auto file = find_companion(model->path(), "tokenizer.json")) {
     tokenizer_ = Tokenizer::from_file(*file);
   }

@@ -14,10 +14,14 @@ namespace ingot {
 class TextModel {
  public:
   // Jobs on token ids work without a tokenizer.json.
-  explicit TextModel(const std::shared_ptr<const Model>& model);
+  // `sentence_folder` has sentence-transformers' files, if they do not lie beside the model.
+  explicit TextModel(const std::shared_ptr<const Model>& model,
+                     const std::filesystem::path& sentence_folder = {});
 
   const Model& model() const { return *tokens_->model(); }
   const std::shared_ptr<const TokenModel>& tokens() const { return tokens_; }
+  // The path that sentence-transformers' files lie beside.
+  const std::filesystem::path& sentence_anchor() const { return sentence_anchor_; }
   bool has_tokenizer() const { return tokenizer_.has_value(); }
   const Tokenizer& tokenizer() const;  // fails if there is none
 
@@ -37,6 +41,7 @@ class TextModel {
   int64_t tokens_in_a_batch() const;
 
  private:
+  std::filesystem::path sentence_anchor_;
   std::optional<Tokenizer> tokenizer_;
   std::shared_ptr<const TokenModel> tokens_;
 };

@@ -30,6 +30,13 @@ struct ModelArguments {
 struct TextArguments {
   std::vector<std::string> texts;
   std::optional<std::string> input, text_field, id_field;
+  bool lines = false;  // each line is a text, whatever the input looks like
+};
+
+// A file, or a folder of shards.
+struct OutputArguments {
+  std::optional<Path> path;
+  std::optional<size_t> shard_size;
 };
 
 struct RunArguments {
@@ -42,7 +49,7 @@ struct EmbedArguments {
   ModelArguments model;
   TextArguments texts;
   ingot::EmbedOptions options;
-  std::optional<Path> output;
+  OutputArguments output;
 };
 
 struct RerankArguments {
@@ -58,6 +65,7 @@ struct ClassifyArguments {
   TextArguments texts;
   ingot::ClassifyOptions options;
   std::optional<size_t> top_k;
+  OutputArguments output;
 };
 
 struct FillMaskArguments {
@@ -80,6 +88,7 @@ struct ScoreArguments {
   TextArguments texts;
   ingot::ScoreOptions options;
   bool total = false;
+  OutputArguments output;
 };
 
 struct TokenizeArguments {
@@ -116,6 +125,7 @@ struct CompareArguments {
   ingot::EmbedOptions options;
   bool json = false, layers = false;
   std::optional<Path> against;
+  std::optional<std::string> query;
   std::vector<std::string> inputs, dump;
 };
 

@@ -164,7 +164,7 @@ void describe(CLI::App& command, RunArguments& arguments) {
 void describe(CLI::App& command, EmbedArguments& arguments) {
   add_model(command, arguments.model);
   add_texts(command, arguments.texts);
-  command.add_option("-o,--output", arguments.output, "An .npy file. Without it, JSON Lines");
+  command.add_option("-o,--output", arguments.output.path, "An .npy file. Without it, JSON Lines");
   add_embedding(command, arguments.options);
 }
 

@@ -108,6 +108,11 @@ typedef enum ingot_precision {
 
 typedef enum ingot_device { INGOT_DEVICE_CPU = 0, INGOT_DEVICE_CUDA = 1 } ingot_device;
 
+/* Reports that `done` of the `total` bytes of a file have been downloaded. It runs on the loading
+ * thread, at least once a second, and never for a file that is cached. False cancels the load. */
+typedef bool ingot_download_callback(void* context, const char* file, uint64_t done,
+                                     uint64_t total);
+
 /* Zeros are the defaults. */
 typedef struct ingot_model_options {
   ingot_precision precision;
@@ -115,6 +120,11 @@ typedef struct ingot_model_options {
   int threads; /* 0: as many as this process may use */
   bool no_fusion;
   const char* file; /* which .onnx file of a folder */
+  /* For a Hugging Face name: */
+  const char* revision; /* a branch, tag or commit; NULL is "main" */
+  bool offline;         /* use only the cache */
+  ingot_download_callback* progress;
+  void* progress_context;
 } ingot_model_options;
 
 /* An input or an output, as the file declares it. */
@@ -129,12 +139,16 @@ typedef struct ingot_port {
 
 typedef struct ingot_model ingot_model;
 
-/* `path` is an .onnx file or its folder. The file is mapped, and must not change while in use. */
+/* `path` is an .onnx file, its folder or, if nothing is there, a Hugging Face name such as
+ * "owner/model". The file is mapped, and must not change while in use. */
 INGOT_API ingot_status ingot_model_load(const char* path, const ingot_model_options* options,
                                         ingot_model** model);
 INGOT_API void ingot_model_free(ingot_model* model);
 
 INGOT_API const char* ingot_model_file(const ingot_model* model);
+/* A hash, in hexadecimal, of the contents of all the files that decide the model's results. It is
+ * the same wherever they lie, and in later releases. It guards against accidents, not forgery. */
+INGOT_API ingot_status ingot_model_digest(const ingot_model* model, ingot_text* digest);
 INGOT_API const ingot_port* ingot_model_inputs(const ingot_model* model, size_t* count);
 INGOT_API const ingot_port* ingot_model_outputs(const ingot_model* model, size_t* count);
 INGOT_API bool ingot_model_takes_tokens(const ingot_model* model);
@@ -249,8 +263,12 @@ typedef struct ingot_encoding {
 
 typedef struct ingot_tokenizer ingot_tokenizer;
 
-/* `path` is a tokenizer.json, or a model's file or folder. */
+/* `path` is a tokenizer.json, or a model's file, folder or Hugging Face name. */
 INGOT_API ingot_status ingot_tokenizer_load(const char* path, ingot_tokenizer** tokenizer);
+/* The same, following the options' `file` and those for a name. The model is not downloaded. */
+INGOT_API ingot_status ingot_tokenizer_load_with(const char* path,
+                                                 const ingot_model_options* options,
+                                                 ingot_tokenizer** tokenizer);
 INGOT_API void ingot_tokenizer_free(ingot_tokenizer* tokenizer);
 
 INGOT_API size_t ingot_tokenizer_vocabulary_size(const ingot_tokenizer* tokenizer);

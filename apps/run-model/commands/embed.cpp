@@ -31,13 +31,13 @@ std::string matrix_header(size_t rows, size_t columns) {
 
 Status execute(const EmbedArguments& arguments) {
   std::optional<OutputFile> file;
-  if (arguments.output) {
-    if (arguments.output->has_extension() && arguments.output->extension() != ".npy") {
+  if (arguments.output.path) {
+    if (arguments.output.path->has_extension() && arguments.output.path->extension() != ".npy") {
       fail("{}: -o writes an .npy file; for JSON Lines, redirect standard output",
-           arguments.output->string());
+           arguments.output.path->string());
     }
     if (arguments.texts.id_field) fail("an .npy file has no place for --id-field; drop one option");
-    file.emplace(*arguments.output);
+    file.emplace(*arguments.output.path);
   }
   TextSource source(arguments.texts, arguments.options.batch_size);
   ingot::Embedder embedder(arguments.model.load(), arguments.options);

@@ -1,7 +1,9 @@
 // A loaded model.
 #pragma once
 
+#include <exception>
 #include <filesystem>
+#include <functional>
 
 #include "ingot/cpp/tensor.h"
 
@@ -22,7 +24,49 @@ struct ModelOptions {
   int threads = 0;  // 0: as many as this process may use
   bool fusion = true;
   std::optional<std::string> file;  // which .onnx file of a folder
+  // For a Hugging Face name:
+  std::optional<std::string> revision;  // a branch, tag or commit
+  bool offline = false;                 // use only the cache
+  // Called at least once a second while a file downloads. What it throws ends the load.
+  std::function<void(std::string_view file, uint64_t done, uint64_t total)> progress;
 };
+
+namespace detail {
+
+// Calls `load` with the options as C takes them, and gives its result.
+template <class Load>
+auto with_options(const ModelOptions& options, const Load& load) {
+  struct Relay {
+    const ModelOptions& options;
+    std::exception_ptr thrown;
+  } relay{options, nullptr};
+  ingot_model_options raw{};
+  raw.precision = static_cast<ingot_precision>(options.precision);
+  raw.device = static_cast<ingot_device>(options.device);
+  raw.threads = options.threads;
+  raw.no_fusion = !options.fusion;
+  raw.file = c_string(options.file);
+  raw.revision = c_string(options.revision);
+  raw.offline = options.offline;
+  raw.progress_context = &relay;
+  raw.progress = [](void* context, const char* file, uint64_t done, uint64_t total) {
+    Relay& to = *static_cast<Relay*>(context);
+    try {
+      if (to.options.progress) to.options.progress(file, done, total);
+    } catch (...) {
+      to.thrown = std::current_exception();
+    }
+    return !to.thrown;
+  };
+  try {
+    return load(&raw);
+  } catch (const Error&) {
+    if (relay.thrown) std::rethrow_exception(relay.thrown);
+    throw;
+  }
+}
+
+}  // namespace detail
 
 // An input or an output, as the file declares it.
 struct Port {
@@ -35,15 +79,20 @@ struct Port {
 // Copies share one model, and so may threads.
 class Model {
  public:
-  // `path` is an .onnx file or its folder.
+  // `path` is an .onnx file, its folder, or a Hugging Face name.
   explicit Model(const std::filesystem::path& path, const ModelOptions& options = {}) {
-    const ingot_model_options raw{static_cast<ingot_precision>(options.precision),
-                                  static_cast<ingot_device>(options.device), options.threads,
-                                  !options.fusion, detail::c_string(options.file)};
-    handle_ = detail::create(ingot_model_free, ingot_model_load, path.c_str(), &raw);
+    handle_ = detail::with_options(options, [&](const ingot_model_options* raw) {
+      return detail::create(ingot_model_free, ingot_model_load, path.c_str(), raw);
+    });
   }
 
   std::filesystem::path file() const { return ingot_model_file(handle()); }
+  // A hash of the contents of all the files that decide the model's results.
+  std::string digest() const {
+    detail::OwnedText text;
+    detail::check(ingot_model_digest(handle(), &text));
+    return text.str();
+  }
   std::vector<Port> inputs() const { return ports(ingot_model_inputs); }
   std::vector<Port> outputs() const { return ports(ingot_model_outputs); }
   bool takes_tokens() const { return ingot_model_takes_tokens(handle()); }

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "ingot/cpp/common.h"
+#include "ingot/cpp/model.h"
 
 namespace ingot {
 inline namespace v1 {
@@ -23,9 +23,12 @@ struct Encoding {
 // Copies share one tokenizer, and so may threads.
 class Tokenizer {
  public:
-  // `path` is a tokenizer.json, or a model's file or folder.
-  explicit Tokenizer(const std::filesystem::path& path)
-      : handle_(detail::create(ingot_tokenizer_free, ingot_tokenizer_load, path.c_str())) {}
+  // `path` is a tokenizer.json, or a model's file, folder or Hugging Face name.
+  explicit Tokenizer(const std::filesystem::path& path, const ModelOptions& options = {}) {
+    handle_ = detail::with_options(options, [&](const ingot_model_options* raw) {
+      return detail::create(ingot_tokenizer_free, ingot_tokenizer_load_with, path.c_str(), raw);
+    });
+  }
 
   Encoding encode(std::string_view text, const EncodeOptions& options = {}) const {
     return encode_texts(text, nullptr, options);
