@@ -6,10 +6,9 @@
 #include <vector>
 
 #include "ingot/c_api.h"
+#include "runtime/cancellation.h"
 
 namespace ingot {
-
-struct Cancelled {};
 
 // Call it in a `catch` block. It keeps the exception's message for ingot_last_error.
 ingot_status status_of_exception() noexcept;

@@ -51,6 +51,7 @@ struct ingot_model {
   std::shared_ptr<const ingot::Model> model;
   ingot::PortList inputs, outputs;
   bool takes_tokens, takes_past;
+  std::string tokenizer_json;             // if it came from memory
   std::filesystem::path sentence_folder;  // another repository's, if the model's own files lack it
 
  private:

@@ -8,6 +8,7 @@
 #include "api/log.h"
 #include "engine/token_inputs.h"
 #include "runtime/error.h"
+#include "runtime/os/mapped_file.h"
 #include "text/model_files.h"
 
 using namespace ingot;
@@ -23,6 +24,23 @@ ModelOptions model_options(const ingot_model_options& given) {
   return {.backend = {.precision = precision_of(given.precision), .threads = given.threads},
           .device = choose({Device::cpu, Device::cuda}, given.device, "device"),
           .fusion = !given.no_fusion};
+}
+
+// Holds the caller's bytes until the last tensor that lies in them has gone, or else copies them.
+std::shared_ptr<const MappedFile> hold(const ingot_model_memory& given) {
+  std::shared_ptr<const void> owner;
+  if (given.release != nullptr) {
+    // If this fails, it releases them too.
+    owner = {&kNameInMemory,
+             [release = given.release, context = given.context](const void*) { release(context); }};
+  }
+  auto bytes = array(static_cast<const std::byte*>(given.data), given.size, "memory.data");
+  if (!owner) {
+    const auto copy = std::make_shared<std::vector<std::byte>>(bytes.begin(), bytes.end());
+    bytes = *copy;
+    owner = copy;
+  }
+  return std::make_shared<const MappedFile>(bytes, std::move(owner));
 }
 
 }  // namespace
@@ -60,7 +78,8 @@ ingot_model::ingot_model(std::shared_ptr<const Model> loaded)
 
 std::shared_ptr<const TextModel> ingot_model::text_model() const {
   const std::lock_guard lock(mutex_);
-  if (!text_model_) text_model_ = std::make_shared<TextModel>(model, sentence_folder);
+  if (!text_model_)
+    text_model_ = std::make_shared<TextModel>(model, sentence_folder, tokenizer_json);
   return text_model_;
 }
 
@@ -76,6 +95,24 @@ ingot_status ingot_model_load(const char* path, const ingot_model_options* optio
     logger().info("read {} ({} nodes) in {:.0f} ms", file.string(), loaded->source().node_count(),
                   time.count());
     *model = new ingot_model(std::move(loaded));
+  });
+}
+
+ingot_status ingot_model_load_memory(const ingot_model_memory* memory,
+                                     const ingot_model_options* options, ingot_model** model) {
+  return guarded([&] {
+    const auto contents = hold(*required(memory, "memory"));
+    required(model, "model");
+    const ingot_model_options given = or_zeros(options);
+    if (given.file != nullptr) fail("a model from memory has no file {} to choose", given.file);
+    const std::filesystem::path folder = memory->folder != nullptr ? memory->folder : "";
+    if (!folder.empty() && !std::filesystem::is_directory(folder)) {
+      fail("{}: not a folder", folder.string());
+    }
+    auto loaded = std::make_unique<ingot_model>(
+        std::make_shared<const Model>(folder / kNameInMemory, model_options(given), contents));
+    loaded->tokenizer_json = view_of(memory->tokenizer_json);
+    *model = loaded.release();
   });
 }
 

@@ -43,6 +43,13 @@ ingot_status ingot_tokenizer_load_with(const char* path, const ingot_model_optio
   });
 }
 
+ingot_status ingot_tokenizer_load_memory(ingot_text json, ingot_tokenizer** tokenizer) {
+  return guarded([&] {
+    required(tokenizer, "tokenizer");
+    *tokenizer = new ingot_tokenizer{Tokenizer::from_json(view_of(json))};
+  });
+}
+
 void ingot_tokenizer_free(ingot_tokenizer* tokenizer) { delete tokenizer; }
 
 size_t ingot_tokenizer_vocabulary_size(const ingot_tokenizer* tokenizer) {

@@ -22,8 +22,12 @@ std::unique_ptr<Backend> make_backend(const ModelOptions& options) {
 
 }  // namespace
 
-Model::Model(const std::filesystem::path& file, const ModelOptions& options)
-    : path_(file), options_(options), source_(file), backend_(make_backend(options)) {}
+Model::Model(const std::filesystem::path& file, const ModelOptions& options,
+             std::shared_ptr<const MappedFile> contents)
+    : path_(file),
+      options_(options),
+      source_(file, std::move(contents)),
+      backend_(make_backend(options)) {}
 
 std::shared_ptr<const TensorPlan> Model::plan_for(InputTensors inputs,
                                                   std::vector<int64_t>& bindings) const {

@@ -23,7 +23,9 @@ struct ModelOptions {
 // Safe to share between threads.
 class Model {
  public:
-  Model(const std::filesystem::path& file, const ModelOptions& options);
+  // With `contents`, the file itself is not read.
+  Model(const std::filesystem::path& file, const ModelOptions& options,
+        std::shared_ptr<const MappedFile> contents = {});
 
   const std::filesystem::path& path() const { return path_; }
   const ModelOptions& options() const { return options_; }

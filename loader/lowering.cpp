@@ -2,6 +2,7 @@
 #include "loader/lowering.h"
 
 #include "loader/call.h"
+#include "runtime/cancellation.h"
 #include "runtime/error.h"
 
 namespace ingot {
@@ -18,6 +19,7 @@ std::vector<Operand> Lowering::run(const Block& block) {
     at(slot) = carry(builder_.constant(initializer->tensor));
   }
   for (const Step& step : block.steps) {
+    throw_if_cancelled();
     in_context([&] { return step.node->describe(); }, [&] { run(step); });
   }
   std::vector<Operand> outputs;

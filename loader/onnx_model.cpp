@@ -21,8 +21,8 @@ struct OnnxModel::Contents {
   LinkedModel linked;
 };
 
-OnnxModel::OnnxModel(const std::filesystem::path& path) {
-  const auto file = std::make_shared<const MappedFile>(path);
+OnnxModel::OnnxModel(const std::filesystem::path& path, std::shared_ptr<const MappedFile> file) {
+  if (!file) file = std::make_shared<const MappedFile>(path);
   contents_ = in_context([&] { return path.string(); },
                          [&] { return std::make_unique<const Contents>(parse_model(path, file)); });
   file->release(file->bytes());

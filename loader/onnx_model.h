@@ -12,6 +12,8 @@
 
 namespace ingot {
 
+class MappedFile;
+
 struct DeclaredSize {
   std::optional<int64_t> value;
   std::string name;  // only a hint: equal names need not mean equal sizes
@@ -36,7 +38,9 @@ struct NodeOutput {
 class OnnxModel {
  public:
   // Fails, naming the file, on anything but a well-formed model whose operators all are supported.
-  explicit OnnxModel(const std::filesystem::path& path);
+  // With `file`, the path only names it and says where external data lies.
+  explicit OnnxModel(const std::filesystem::path& path,
+                     std::shared_ptr<const MappedFile> file = {});
   OnnxModel(OnnxModel&&) noexcept;
   ~OnnxModel();
 

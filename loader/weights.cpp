@@ -88,6 +88,7 @@ Tensor Weights::external(Tensor tensor, const std::map<std::string, std::string>
 }
 
 std::shared_ptr<const MappedFile> Weights::open(const std::string& location) const {
+  if (path_ == kNameInMemory) fail("a model from memory needs a folder to read it from");
   const fs::path relative(location);
   if (relative.has_root_path()) fail("the location must be relative, not an absolute path");
   if (std::find(relative.begin(), relative.end(), "..") != relative.end()) {
@@ -96,7 +97,7 @@ std::shared_ptr<const MappedFile> Weights::open(const std::string& location) con
   // In a hub's cache, the model and its data are both links into one other folder.
   const fs::path real = real_path(path_.parent_path() / relative);
   if (!is_inside(real, real_path(path_.parent_path())) &&
-      !is_inside(real, real_path(path_).parent_path())) {
+      (path_.filename() == kNameInMemory || !is_inside(real, real_path(path_).parent_path()))) {
     fail("links to {}, which is outside the model's folder", real.string());
   }
   auto file = std::make_shared<const MappedFile>(real);

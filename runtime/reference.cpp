@@ -3,6 +3,7 @@
 
 #include <unordered_map>
 
+#include "runtime/cancellation.h"
 #include "runtime/error.h"
 #include "runtime/tensor_file.h"
 
@@ -21,6 +22,7 @@ std::vector<Tensor> evaluate_nodes(const Values& wanted, Known known, Bindings b
   for (const Value node : nodes) {
     if (node->is_constant()) known[node] = node->constant;
     if (!node->op) continue;
+    throw_if_cancelled();
     std::vector<Tensor> inputs;
     for (const Value input : node->inputs) {
       inputs.push_back(known.at(input));

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/cancellation.h"
 #include "runtime/error.h"
 #include "runtime/os/team.h"
 
@@ -73,7 +74,9 @@ int64_t Scheduler::run_share(const Frame& frame, const Step& step, int owner, in
   for (int64_t seen = cursor.load(std::memory_order_relaxed);;) {
     const int64_t ticket = std::max(seen, step.first_ticket);
     const int64_t index = share.begin + ticket - step.first_ticket;
-    if (index >= share.end) return done;
+    if (index >= share.end || failed_.load(std::memory_order_relaxed)) return done;
+    // Before it takes a tile, so that the others can go on while a slow callback runs.
+    if (thread == 0) throw_if_cancelled();
     if (!cursor.compare_exchange_weak(seen, ticket + 1, std::memory_order_relaxed)) continue;
     seen = ticket + 1;
     const size_t sequence = std::ranges::upper_bound(ends, index) - ends.begin();
@@ -159,9 +162,12 @@ void parallel_for(int threads, int64_t count, const std::function<void(int64_t)>
   std::atomic<int64_t> next = 0;
   std::atomic<bool> failed = false;
   std::exception_ptr error;
-  run_team(count > 1 ? threads : 1, [&](int /*thread*/) {
+  run_team(count > 1 ? threads : 1, [&](int thread) {
     keep_first_error(failed, error, [&] {
-      for (int64_t index = next++; index < count && !failed; index = next++) work(index);
+      for (int64_t index = next++; index < count && !failed; index = next++) {
+        if (thread == 0) throw_if_cancelled();
+        work(index);
+      }
     });
   });
   if (failed) std::rethrow_exception(error);

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "ops/attention.h"
+#include "runtime/cancellation.h"
 #include "runtime/error.h"
 #include "runtime/os/spare_memory.h"
 #include "text/model_kind.h"
@@ -68,6 +69,7 @@ std::vector<std::vector<int32_t>> LanguageModel::encode(std::span<const std::str
   std::vector<std::vector<int32_t>> ids;
   ids.reserve(texts.size());
   for (const std::string_view text : texts) {
+    throw_if_cancelled();
     ids.push_back(in_context([&] { return std::format("{} {}", noun, first + ids.size() + 1); },
                              [&] { return model_->tokenizer().encode(text).ids; }));
   }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "runtime/error.h"
+#include "runtime/os/mapped_file.h"
 
 namespace ingot {
 namespace {
@@ -46,6 +47,7 @@ fs::path find_model_file(const fs::path& path, const fs::path& file) {
 }
 
 std::optional<fs::path> find_companion(const fs::path& model_file, std::string_view name) {
+  if (model_file == kNameInMemory) return std::nullopt;
   // Links are not followed: in a hub cache they lead to a folder of unnamed blobs.
   const fs::path folder = fs::absolute(model_file).lexically_normal().parent_path();
   if (is_file(folder / name)) return model_file.parent_path() / name;

@@ -23,9 +23,12 @@ std::optional<int64_t> least_of(std::initializer_list<std::optional<int64_t>> li
 }  // namespace
 
 TextModel::TextModel(const std::shared_ptr<const Model>& model,
-                     const std::filesystem::path& sentence_folder)
+                     const std::filesystem::path& sentence_folder, std::string_view tokenizer_json)
     : sentence_anchor_(sentence_folder.empty() ? model->path() : sentence_folder / "model.onnx") {
-  if (const auto file = find_companion(model->path(), "tokenizer.json")) {
+  if (!tokenizer_json.empty()) {
+    tokenizer_ = in_context([] { return "the tokenizer from memory"; },
+                            [&] { return Tokenizer::from_json(tokenizer_json); });
+  } else if (const auto file = find_companion(model->path(), "tokenizer.json")) {
     tokenizer_ = Tokenizer::from_file(*file);
   }
   tokens_ = std::make_shared<TokenModel>(

@@ -15,8 +15,10 @@ class TextModel {
  public:
   // Jobs on token ids work without a tokenizer.json.
   // `sentence_folder` has sentence-transformers' files, if they do not lie beside the model.
+  // `tokenizer_json` takes the place of that file.
   explicit TextModel(const std::shared_ptr<const Model>& model,
-                     const std::filesystem::path& sentence_folder = {});
+                     const std::filesystem::path& sentence_folder = {},
+                     std::string_view tokenizer_json = {});
 
   const Model& model() const { return *tokens_->model(); }
   const std::shared_ptr<const TokenModel>& tokens() const { return tokens_; }

@@ -41,7 +41,7 @@ MappedFile::MappedFile(const std::filesystem::path& path, size_t smallest_kept_o
 
 MappedFile::~MappedFile() {
   const Descriptor file(descriptor_);
-  if (!bytes_.empty()) munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
+  if (!owner_ && !bytes_.empty()) munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
 }
 
 void MappedFile::read(std::span<const std::byte> part, void* to) const {
@@ -61,6 +61,7 @@ void MappedFile::read(std::span<const std::byte> part, void* to) const {
 }
 
 void MappedFile::release(std::span<const std::byte> part) const {
+  if (owner_) return;  // there is no file to read them from again
   // Touching one byte may bring in a whole huge page.
   constexpr size_t kReach = size_t{2} << 20;
   const size_t offset = part.data() - bytes_.data();

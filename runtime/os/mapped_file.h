@@ -3,10 +3,14 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <memory>
 #include <span>
 #include <string_view>
 
 namespace ingot {
+
+// The file name of a model that came from memory. With no folder before it, nothing lies beside it.
+inline constexpr std::string_view kNameInMemory = "<memory>";
 
 class MappedFile {
  public:
@@ -16,6 +20,9 @@ class MappedFile {
   // Fails, naming the path, unless it is a readable regular file.
   explicit MappedFile(const std::filesystem::path& path,
                       size_t smallest_kept_open = kSmallestKeptOpen);
+  // A file's contents that are in memory already, and that `owner` keeps there.
+  MappedFile(std::span<const std::byte> bytes, std::shared_ptr<const void> owner)
+      : bytes_(bytes), owner_(std::move(owner)) {}
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();
@@ -37,6 +44,7 @@ class MappedFile {
  private:
   std::filesystem::path path_;
   std::span<const std::byte> bytes_;
+  std::shared_ptr<const void> owner_;  // null for a mapping
   int descriptor_ = -1;
   bool private_ = false;
 };

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "runtime/cancellation.h"
 #include "runtime/error.h"
 #include "runtime/os/mapped_file.h"
 #include "text/tokenizer/added_tokens.h"
@@ -98,11 +99,13 @@ Encoding Tokenizer::Parts::tokenize(std::string_view original, const EncodeOptio
     add(id, text, span, true);
   };
 
+  constexpr size_t kIdsBeforeCancelling = 4096;  // an ordinary text does not pay for looking
   std::vector<WordToken> tokens;
   const auto on_normalized = [&](AlignedText text) {
     const Words words = pre_tokenizer.split(std::move(text));
     for (const TextSpan word : words.spans) {
       if (result.ids.size() > enough) return;
+      if (result.ids.size() > kIdsBeforeCancelling) throw_if_cancelled();
       tokens.clear();
       model->split(words.text.view(word), tokens);
       for (const auto& [id, span] : tokens)

@@ -5,10 +5,12 @@
  * Ownership. What a function gives through a pointer to a handle is the caller's, to pass to the
  *            matching `_free`, which accepts NULL. Handles may be freed in any order. A pointer
  *            that a function returns is borrowed from the handle that it was given. Arguments are
- *            read only during the call, but for the memory of ingot_tensor_borrow.
+ *            read only during the call, but for a borrowed tensor's or model's memory, and what a
+ *            thread watches to be cancelled.
  * Threads.   Models, tokenizers, encodings and tensors' handles never change, so threads may share
- *            them. One thread at a time uses any other handle, such as a session or an embedder.
- * Text       is UTF-8. Options may be NULL, for the defaults.
+ *            them, and cancellers too. One thread at a time uses any other handle, such as a
+ * session or an embedder. It need not be the thread that made it. Text       is UTF-8. Options may
+ * be NULL, for the defaults.
  */
 #ifndef INGOT_C_API_H
 #define INGOT_C_API_H
@@ -50,6 +52,38 @@ typedef enum ingot_log_level { INGOT_LOG_DEBUG, INGOT_LOG_INFO, INGOT_LOG_WARNIN
 typedef void ingot_log_callback(void* context, ingot_log_level level, ingot_text message);
 /* For the whole process. With NULL, as at the start, messages are dropped. */
 INGOT_API void ingot_set_log_callback(ingot_log_callback* callback, void* context);
+
+/* Cancelling
+ *
+ * A thread may watch a canceller and a poll. Every call that it then makes looks at both as it
+ * plans, packs weights and computes, and ends with INGOT_CANCELLED when either says so. Its handles
+ * work afterwards. On the CPU it looks between tiles of an operator, on a GPU between passes. */
+
+/* A flag, which any number of threads may watch. */
+typedef struct ingot_canceller ingot_canceller;
+
+INGOT_API ingot_status ingot_canceller_create(ingot_canceller** canceller);
+/* No thread may be watching it. */
+INGOT_API void ingot_canceller_free(ingot_canceller* canceller);
+
+/* Any thread may call these, and so may a signal handler. It stays cancelled until it is reset. */
+INGOT_API void ingot_canceller_cancel(ingot_canceller* canceller);
+INGOT_API void ingot_canceller_reset(ingot_canceller* canceller);
+INGOT_API bool ingot_canceller_cancelled(const ingot_canceller* canceller);
+
+/* Runs on the watching thread, in the middle of its call, and returns true to cancel that. It must
+ * not use the call's model, nor any handle made from that model. */
+typedef bool ingot_poll_callback(void* context);
+
+typedef struct ingot_poll {
+  ingot_poll_callback* callback;
+  void* context;
+  double interval_seconds; /* the least time before the first poll, and between two */
+} ingot_poll;
+
+/* These set what this thread watches, and return what it watched before. NULL is none. */
+INGOT_API const ingot_canceller* ingot_watch_canceller(const ingot_canceller* canceller);
+INGOT_API ingot_poll ingot_watch_poll(ingot_poll poll);
 
 /* Tensors: dense, row-major, in host memory */
 
@@ -137,12 +171,29 @@ typedef struct ingot_port {
   bool has_default;
 } ingot_port;
 
+/* The bytes of an .onnx file. All but `data` and `size` may be zeros. */
+typedef struct ingot_model_memory {
+  const void* data;
+  size_t size;
+  /* With NULL the bytes are copied. Otherwise they are borrowed, and must not change until this is
+   * called: once, when the load fails or the last handle that uses the model is freed. */
+  void (*release)(void* context);
+  void* context;
+  /* Where external data, tokenizer.json, config.json and the like lie. With NULL no file is read:
+   * external data is refused, and text jobs have only their options and `tokenizer_json`. */
+  const char* folder;
+  ingot_text tokenizer_json; /* takes the place of that file; it is copied */
+} ingot_model_memory;
+
 typedef struct ingot_model ingot_model;
 
 /* `path` is an .onnx file, its folder or, if nothing is there, a Hugging Face name such as
  * "owner/model". The file is mapped, and must not change while in use. */
 INGOT_API ingot_status ingot_model_load(const char* path, const ingot_model_options* options,
                                         ingot_model** model);
+INGOT_API ingot_status ingot_model_load_memory(const ingot_model_memory* memory,
+                                               const ingot_model_options* options,
+                                               ingot_model** model);
 INGOT_API void ingot_model_free(ingot_model* model);
 
 INGOT_API const char* ingot_model_file(const ingot_model* model);
@@ -269,6 +320,8 @@ INGOT_API ingot_status ingot_tokenizer_load(const char* path, ingot_tokenizer** 
 INGOT_API ingot_status ingot_tokenizer_load_with(const char* path,
                                                  const ingot_model_options* options,
                                                  ingot_tokenizer** tokenizer);
+/* Takes the contents of a tokenizer.json. */
+INGOT_API ingot_status ingot_tokenizer_load_memory(ingot_text json, ingot_tokenizer** tokenizer);
 INGOT_API void ingot_tokenizer_free(ingot_tokenizer* tokenizer);
 
 INGOT_API size_t ingot_tokenizer_vocabulary_size(const ingot_tokenizer* tokenizer);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ingot/cpp/attention.h"
+#include "ingot/cpp/cancellation.h"
 #include "ingot/cpp/classifier.h"
 #include "ingot/cpp/common.h"
 #include "ingot/cpp/comparison.h"

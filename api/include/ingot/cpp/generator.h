@@ -78,7 +78,7 @@ class Generator {
     return text;
   }
 
-  // These return false if cancelled. `Texts` is any container of strings or their views.
+  // These return false if the callback did. `Texts` is any container of strings or their views.
   template <class Texts = std::vector<std::string_view>>
   bool stream(const Texts& prompts, const GenerateOptions& options,
               const GenerationCallback& callback) {
@@ -112,14 +112,16 @@ class Generator {
   struct Relay {
     const GenerationCallback& callback;
     std::exception_ptr thrown;
+    bool going = true;
 
     static bool receive(void* context, const ingot_generation_event* event) noexcept {
       Relay& relay = *static_cast<Relay*>(context);
       try {
-        return relay.callback({event->prompt,
-                               event->token < 0 ? std::nullopt : std::optional(event->token),
-                               {event->text.data, event->text.size},
-                               static_cast<Finish>(event->finish)});
+        return relay.going =
+                   relay.callback({event->prompt,
+                                   event->token < 0 ? std::nullopt : std::optional(event->token),
+                                   {event->text.data, event->text.size},
+                                   static_cast<Finish>(event->finish)});
       } catch (...) {
         relay.thrown = std::current_exception();
         return false;
@@ -157,7 +159,7 @@ class Generator {
     const ingot_status status = function(handle_.get(), detail::view_each(prompts, views),
                                          std::size(prompts), &raw, Relay::receive, &relay);
     if (relay.thrown) std::rethrow_exception(relay.thrown);
-    if (status == INGOT_CANCELLED) return false;
+    if (status == INGOT_CANCELLED && !relay.going) return false;
     detail::check(status);
     return true;
   }

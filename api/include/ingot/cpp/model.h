@@ -74,6 +74,17 @@ struct Port {
   Type type;
   std::optional<Shape> shape;  // -1 for a free size
   bool has_default;
+  std::vector<std::string> size_names{};  // one for each axis; "" where there is none
+};
+
+// The bytes of an .onnx file. See ingot_model_memory.
+struct ModelMemory {
+  std::string_view bytes;
+  // With an owner, the bytes are borrowed, and it is kept for as long as they are. Else they are
+  // copied.
+  std::shared_ptr<const void> owner{};
+  std::filesystem::path folder{};     // of external data and the text jobs' files, if any
+  std::string_view tokenizer_json{};  // takes the place of that file
 };
 
 // Copies share one model, and so may threads.
@@ -84,6 +95,22 @@ class Model {
     handle_ = detail::with_options(options, [&](const ingot_model_options* raw) {
       return detail::create(ingot_model_free, ingot_model_load, path.c_str(), raw);
     });
+  }
+  static Model from_memory(const ModelMemory& memory, const ModelOptions& options = {}) {
+    using Owner = std::shared_ptr<const void>;
+    return Model(detail::with_options(options, [&](const ingot_model_options* raw) {
+      ingot_model_memory given{memory.bytes.data(),
+                               memory.bytes.size(),
+                               nullptr,
+                               nullptr,
+                               memory.folder.c_str(),
+                               detail::view(memory.tokenizer_json)};
+      if (memory.owner) {
+        given.context = new Owner(memory.owner);
+        given.release = [](void* owner) { delete static_cast<Owner*>(owner); };
+      }
+      return detail::create(ingot_model_free, ingot_model_load_memory, &given, raw);
+    }));
   }
 
   std::filesystem::path file() const { return ingot_model_file(handle()); }
@@ -107,13 +134,17 @@ class Model {
   const ingot_model* handle() const { return handle_.get(); }
 
  private:
+  explicit Model(detail::Handle<ingot_model> handle) : handle_(std::move(handle)) {}
+
   std::vector<Port> ports(decltype(ingot_model_inputs)* list) const {
     size_t count = 0;
     const ingot_port* first = list(handle(), &count);
     std::vector<Port> result;
     for (const ingot_port* port = first; port != first + count; ++port) {
       result.push_back({port->name, static_cast<Type>(port->type), {}, port->has_default});
-      if (port->rank >= 0) result.back().shape.emplace(port->shape, port->shape + port->rank);
+      if (port->rank < 0) continue;
+      result.back().shape.emplace(port->shape, port->shape + port->rank);
+      result.back().size_names.assign(port->size_names, port->size_names + port->rank);
     }
     return result;
   }

@@ -30,6 +30,12 @@ class Tokenizer {
     });
   }
 
+  // Takes the contents of a tokenizer.json.
+  static Tokenizer from_memory(std::string_view json) {
+    return Tokenizer(
+        detail::create(ingot_tokenizer_free, ingot_tokenizer_load_memory, detail::view(json)));
+  }
+
   Encoding encode(std::string_view text, const EncodeOptions& options = {}) const {
     return encode_texts(text, nullptr, options);
   }
@@ -47,6 +53,8 @@ class Tokenizer {
   size_t vocabulary_size() const { return ingot_tokenizer_vocabulary_size(handle_.get()); }
 
  private:
+  explicit Tokenizer(detail::Handle<ingot_tokenizer> handle) : handle_(std::move(handle)) {}
+
   Encoding encode_texts(std::string_view first, const ingot_text* second,
                         const EncodeOptions& options) const {
     const ingot_encode_options raw{!options.add_special_tokens, options.offsets,
