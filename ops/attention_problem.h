@@ -58,6 +58,7 @@ struct AttentionProblem {
   bool has_bias, has_gate;
   int64_t band_low, band_high;  // of key - query, inclusive
   ScoreRule rule;
+  int64_t keys_from = 0;  // earlier keys are no part of it; only for the CPU's paged cache
 
   INGOT_HOST_DEVICE int64_t kv_head(int64_t head) const { return head / (heads / kv_heads); }
   INGOT_HOST_DEVICE bool in_band(int64_t q, int64_t k) const {
@@ -65,7 +66,7 @@ struct AttentionProblem {
   }
   // The keys in query q's band are [first_key(q), end_key(q)), which may be empty or reversed.
   INGOT_HOST_DEVICE int64_t first_key(int64_t q) const {
-    return q + band_low > 0 ? q + band_low : 0;
+    return q + band_low > keys_from ? q + band_low : keys_from;
   }
   INGOT_HOST_DEVICE int64_t end_key(int64_t q) const {
     return q + band_high < keys ? q + band_high + 1 : keys;

@@ -29,6 +29,15 @@ struct Sequence {
   std::span<const int32_t> pages;
 };
 
+struct Frame;
+
+// Runs a graph's Attention nodes in place of their kernels, on the thread that started the run.
+class AttentionDelegate {
+ public:
+  virtual ~AttentionDelegate() = default;
+  virtual void attend(Value node, const Frame& frame) = 0;
+};
+
 // Independent evaluations that run together. Each value that is not static holds its sequences'
 // dense tensors back to back, so an operator on rows can take all the rows at once.
 // A run on whole tensors is a batch of one sequence.
@@ -38,6 +47,7 @@ struct Batch {
   // be null. Every output, a static one too, is written once for each sequence.
   std::span<const void* const> inputs;
   std::span<void* const> outputs;
+  AttentionDelegate* delegate = nullptr;  // only for the CPU
 };
 
 // The memory of one caller: its arena and its cache pages. All of its runners share it.

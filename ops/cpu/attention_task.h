@@ -69,6 +69,9 @@ struct AttentionTask {
   Interval rows;
   PagedCache cache;
   std::byte* scratch;
+  // If not null, each row's softmax joins its state here, and no result is written. A state has
+  // `AttentionScratch::state_words`, and is empty while its first cache line is zeros.
+  Word* carried = nullptr;
 
   Word* cached_page(int64_t page) const {
     return cache.memory[cache.pages[page]] + kv_head * format.size;
@@ -122,6 +125,8 @@ struct AttentionRoutines {
   // of consecutive chunks are merged.
   void (*attend_chunk)(const AttentionTask&, int64_t chunk, Word* states);
   void (*merge_chunks)(const AttentionTask&, const Word* states, int64_t chunks);
+  // Writes the results of `copies` sets of carried states, which lie `stride` words apart.
+  void (*finish)(const AttentionTask&, int64_t copies, int64_t stride);
 };
 
 const AttentionRoutines& attention_routines();

@@ -68,7 +68,8 @@ void AttentionTiles::run(AttentionStage stage, int64_t index, const Memory& memo
                      .kv_head = head % problem_.kv_heads,
                      .rows = {0, rows_},
                      .cache = memory.cache,
-                     .scratch = memory.scratch};
+                     .scratch = memory.scratch,
+                     .carried = memory.carried ? memory.carried + head * chunk_words() : nullptr};
   const AttentionRoutines& routines = attention_routines();
   auto* const states = reinterpret_cast<Word*>(memory.shared);
   if (stage == AttentionStage::attend && index % pieces_ == pieces_ - 1 && appends_in_passing()) {
@@ -83,6 +84,7 @@ void AttentionTiles::run(AttentionStage stage, int64_t index, const Memory& memo
   } else {
     // Last rows first: under a causal mask they cost most, and cheap tiles balance best at the end.
     task.rows = share_of(rows_, pieces_ - 1 - index % pieces_, pieces_);
+    if (task.carried) task.carried += task.rows.begin * AttentionScratch::state_words(format_);
     routines.attend(task);
   }
 }

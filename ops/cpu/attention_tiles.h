@@ -32,6 +32,7 @@ class AttentionTiles {
     const AttentionOperands& operands;
     PagedCache cache;
     std::byte *shared, *scratch;
+    Word* carried = nullptr;  // the states of every key head's rows in turn; see AttentionTask
   };
   void run(AttentionStage stage, int64_t index, const Memory& memory) const;
 

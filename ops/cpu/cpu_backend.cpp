@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "ops/cpu/delegated_run.h"
 #include "ops/cpu/instruction_set.h"
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/placement.h"
@@ -76,7 +77,11 @@ class CpuRunner final : public Runner {
   void run(const Batch& batch, std::vector<NodeTime>* profile) override {
     if (batch.sequences.empty()) return;
     const auto start = Scheduler::Clock::now();
-    workspace_.scheduler.run(program_.kernels, place(batch), profile, start);
+    if (batch.delegate) {
+      run_delegated(*batch.delegate, program_.kernels, place(batch), profile, start);
+    } else {
+      workspace_.scheduler.run(program_.kernels, place(batch), profile, start);
+    }
     program_.placement.copy_outputs(batch, layout_, addresses_);
   }
 

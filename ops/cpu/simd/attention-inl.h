@@ -52,7 +52,7 @@ class TiledAttention {
     for (int64_t i = 0; i < chunks * count; ++i, states += work_.layout.state_stride) {
       const auto& part = *reinterpret_cast<const SoftmaxState*>(states);
       SoftmaxState& own = state(i % count);
-      own.merge(part.largest, part.total, part.sums(), work_.task.format.value_width);
+      own.merge(part, work_.task.format.value_width);
       own.skipped = std::max(own.skipped, part.skipped);
     }
     RowSet written;
@@ -68,7 +68,7 @@ class TiledAttention {
     for (size_t row = 0; row < work_.rows.size(); ++row) new (&state(row)) SoftmaxState;
   }
   Interval keys_of(std::span<const QueryRow> rows) const {
-    if (every_key_) return {0, work_.problem.keys};
+    if (every_key_) return {work_.problem.keys_from, work_.problem.keys};
     return {rows.front().band.begin, rows.back().band.end};
   }
 
@@ -125,7 +125,11 @@ class TiledAttention {
       if (written[row] || (!every_key_ && own.needs_every_key(work_.problem.rule))) continue;
       if (Chunk::kDeclinesRows && !(own.total > 0)) continue;
       written[row] = true;
-      write_result(work_.task, work_.rows[row], own);
+      if (work_.task.carried) {
+        carried_state(work_, row).merge(own, work_.task.format.value_width);
+      } else {
+        write_result(work_.task, work_.rows[row], own);
+      }
     }
   }
 

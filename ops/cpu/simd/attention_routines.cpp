@@ -50,9 +50,9 @@ void merge_chunks(const AttentionTask& task, const Word* states, int64_t chunks)
 AttentionRoutines make_attention_routines(bool vnni) {
   if (vnni) {
     return {append_to_cache, attend<kMayHaveVnni>, attend_chunk<kMayHaveVnni>,
-            merge_chunks<kMayHaveVnni>};
+            merge_chunks<kMayHaveVnni>, finish_carried};
   }
-  return {append_to_cache, attend<false>, attend_chunk<false>, merge_chunks<false>};
+  return {append_to_cache, attend<false>, attend_chunk<false>, merge_chunks<false>, finish_carried};
 }
 
 }  // namespace ingot::cpu::HWY_NAMESPACE

@@ -42,6 +42,9 @@ struct alignas(kCacheLine) SoftmaxState {
       store(hn::MulAdd(load(own + at), kept, theirs(at) * added), own + at);
     }
   }
+  HWY_INLINE void merge(const SoftmaxState& other, int64_t width) {
+    merge(other.largest, other.total, other.sums(), width);
+  }
 
   // Whether the row saw only masked keys, so that those which were skipped count too.
   bool needs_every_key(const ScoreRule& rule) const {
@@ -69,6 +72,22 @@ HWY_INLINE void write_result(const AttentionTask& task, const QueryRow& row, Sof
     const bool zeros = problem.rule.zero_empty_rows || problem.keys == 0 ||
                        (operands.zero_unseen_rows && state.total == 0);
     std::fill_n(result, problem.value_size, zeros ? 0 : NAN);
+  }
+}
+
+HWY_INLINE SoftmaxState& carried_state(const TaskRows& work, int64_t row, int64_t offset = 0) {
+  return *reinterpret_cast<SoftmaxState*>(work.task.carried + offset +
+                                          row * work.layout.state_stride);
+}
+
+inline void finish_carried(const AttentionTask& task, int64_t copies, int64_t stride) {
+  const TaskRows work(task);
+  for (int64_t row = 0; row < std::ssize(work.rows); ++row) {
+    SoftmaxState& state = carried_state(work, row);
+    for (int64_t copy = 1; copy < copies; ++copy) {
+      state.merge(carried_state(work, row, copy * stride), task.format.value_width);
+    }
+    write_result(task, work.rows[row], state);
   }
 }
 
