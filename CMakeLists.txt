@@ -18,6 +18,7 @@ add_subdirectory(engine)
 add_subdirectory(text)
 add_subdirectory(api)
 add_subdirectory(apps)
+include(cmake/install.cmake)
 
 if(INGOT_TESTS)
   enable_testing()

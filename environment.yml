@@ -9,6 +9,7 @@ dependencies:
   - ninja=1
   - pkg-config=0.29
   - patchelf=0.19
+  - python=3.12
   # Libraries
   - onednn 3.13.* omp*
   - libonnx=1.22
@@ -25,13 +26,13 @@ dependencies:
   - libcurl=8
   - nanobind=2.12
   - openmpi=5.0
+  # Building needs nothing below this line.
   # Tests and linters
   - gtest=1.18
   - clang-format=22
   - clang-tools=22
   - clang-22=22  # the headers that clang-tidy needs
   # Exporters and oracles
-  - python=3.12
   - pip
   - pytorch-cpu=2.13
   - pip:
@@ -45,6 +46,8 @@ dependencies:
       - ray[data]==2.61.*
       - pyarrow
       - matplotlib==3.11.*
+      - hatchling==1.33.*
+      - auditwheel==6.*
       - pytest==9.*
       - ruff==0.17.*
       - mypy==2.*

@@ -4,7 +4,7 @@ find_package(spdlog REQUIRED CONFIG)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(ingot SHARED ${sources})
 add_library(ingot::ingot ALIAS ingot)
-target_include_directories(ingot PUBLIC include)
+target_include_directories(ingot PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_definitions(ingot PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ingot
   PRIVATE ingot_text ingot_engine nlohmann_json::nlohmann_json spdlog::spdlog)

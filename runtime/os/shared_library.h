@@ -5,11 +5,11 @@
 
 namespace ingot {
 
-// Loads a shared library by its name or path, for good, and returns one of its symbols. Fails with
-// the system's reason.
+// Loads a shared library by its soname, for good, and returns one of its symbols. A package's own
+// copy comes before the system's. Fails with the system's reason.
 void* load_symbol(const char* library_name, const char* symbol);
 
-// The same, from the folder that holds Ingot's own library.
+// The same for one of Ingot's modules, from the folder that holds Ingot's own library.
 void* load_module_symbol(const std::string& file_name, const char* symbol);
 
 }  // namespace ingot
