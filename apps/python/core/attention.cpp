@@ -7,7 +7,7 @@
 namespace ingot_python {
 namespace {
 
-ingot::RotaryOptions rotary_options(const nb::dict& given) {
+ingot::RotaryOptions rotary_options(nb::handle given) {
   ingot::RotaryOptions result;
   Options options(given);
   options.read("interleaved", result.interleaved);
@@ -23,7 +23,7 @@ ingot::RotaryOptions rotary_options(const nb::dict& given) {
 ingot::HeadNorm head_norm(nb::handle given) {
   ingot::HeadNorm result;
   if (given.is_none()) return result;
-  Options options{nb::dict(given)};
+  Options options(given);
   options.choose("kind", {"none", "rms", "layer", "l2"}, result.kind);
   options.read("epsilon", result.epsilon);
   options.read("weight", result.weight);
@@ -55,7 +55,7 @@ ingot::AttentionOptions attention_options(const nb::dict& given) {
   result.query_norm = head_norm(options.find("query_norm"));
   result.key_norm = head_norm(options.find("key_norm"));
   if (const nb::object rotary = options.find("rotary"); !rotary.is_none()) {
-    result.rotary = rotary_options(nb::dict(rotary));
+    result.rotary = rotary_options(rotary);
   }
   options.read_precision(result.precision);
   options.read("threads", result.threads);

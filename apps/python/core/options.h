@@ -14,7 +14,9 @@ namespace ingot_python {
 // A keyword that is absent or None leaves its field as it is.
 class Options {
  public:
-  explicit Options(nb::dict given) : given_(std::move(given)) {}
+  explicit Options(nb::handle given) {
+    if (!nb::try_cast(given, given_)) throw nb::type_error("expected a dict of options");
+  }
 
   nb::object find(const char* name) {
     known_.emplace_back(name);
