@@ -13,6 +13,7 @@ NODE_TESTS ?=
 PYTEST := python -m pytest -q --build-dir=$(BUILD) $(if $(TEXT_DIR),--text-dir=$(TEXT_DIR))
 SOURCES = $(shell git ls-files '*.c' '*.cpp' '*.h' '*.cu' '*.cuh')
 
+.PHONY: package test-source-install
 .PHONY: archive bench build configure demo test test-full test-native test-sanitized lint format
 
 build: configure
@@ -69,6 +70,20 @@ format: | .env/installed
 	ruff format .
 
 configure: $(BUILD)/build.ninja
+
+# The archive and the wheels, in dist/. See docs/install.md.
+DIST ?= dist
+package: configure .env/python3.11/installed
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) python tools/package/make_packages.py $(BUILD) $(DIST)
+
+# Its headers serve the wheel for 3.11, which is too old for the stable ABI that the other uses.
+.env/python3.11/installed: | .env/installed
+	PYTHONPATH=.bootstrap python3 tools/install_env.py environment.yml $(@D) --only python=3.11
+	touch $@
+
+# `pip install git+URL` of the latest commit. It compiles everything anew, so no other target runs it.
+test-source-install: | .env/installed
+	$(PYTEST) tests/package --source-install -k source
 
 # dist/ingot-cuda.tar.xz, for a machine with a GPU. Needs nvcc. See docs/cuda.md.
 archive: configure

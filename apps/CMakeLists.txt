@@ -1,4 +1,5 @@
 add_subdirectory(run-model)
+add_subdirectory(examples)
 
 option(INGOT_PYTHON "Build the Python module" ON)
 # Python cannot load a library that was built with sanitizers.

@@ -32,6 +32,8 @@ if(TARGET ingot_cuda)
 endif()
 
 install(DIRECTORY api/include/ DESTINATION include COMPONENT development)
+install(DIRECTORY apps/examples DESTINATION share/ingot COMPONENT development
+  PATTERN __pycache__ EXCLUDE)
 install(EXPORT ingot FILE ingot-config.cmake NAMESPACE ingot:: DESTINATION lib/cmake/ingot
   COMPONENT development)
 export(EXPORT ingot FILE ingot-config.cmake NAMESPACE ingot::)

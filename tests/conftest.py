@@ -15,6 +15,8 @@ ROOT = Path(__file__).resolve().parent.parent
 
 def pytest_addoption(parser):
     parser.addoption("--build-dir", type=Path, default=ROOT / "build", help="CMake's build folder")
+    parser.addoption("--packages", type=Path, help="test the packages in this folder, not new ones")
+    parser.addoption("--source-install", action="store_true", help="test `pip install git+URL`")
     parser.addoption(
         "--text-dir",
         type=Path,
@@ -31,6 +33,30 @@ def temporary_weight_cache(tmp_path_factory):
         patch.delenv("INGOT_CACHE_MB", raising=False)
         yield
     shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_downloads():
+    """A missing path may look like a Hugging Face name. The oracles may still download."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("INGOT_OFFLINE", "1")
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def local_ranks():
+    """mpirun starts any number of ranks, as root too, and they talk only through shared memory."""
+    settings = {
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+        "OMPI_MCA_pml": "ob1",
+        "OMPI_MCA_btl": "self,sm",
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in settings.items():
+            patch.setenv(name, value)
+        yield
 
 
 @pytest.fixture(scope="session")
