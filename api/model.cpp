@@ -6,10 +6,11 @@
 #include "api/handles.h"
 #include "api/inspection.h"
 #include "api/log.h"
+#include "api/model_source.h"
 #include "engine/token_inputs.h"
 #include "runtime/error.h"
 #include "runtime/os/mapped_file.h"
-#include "text/model_files.h"
+#include "text/model_digest.h"
 
 using namespace ingot;
 
@@ -87,14 +88,18 @@ ingot_status ingot_model_load(const char* path, const ingot_model_options* optio
                               ingot_model** model) {
   return guarded([&] {
     required(model, "model");
-    const auto start = std::chrono::steady_clock::now();
     const ingot_model_options given = or_zeros(options);
-    const auto file = find_model_file(required(path, "path"), given.file ? given.file : "");
-    auto loaded = std::make_shared<const Model>(file, model_options(given));
+    const ModelOptions settings = model_options(given);
+    const ModelSource source = source_of(path, given);
+    const auto file = source.model_file();
+    const auto start = std::chrono::steady_clock::now();
+    auto loaded = std::make_shared<const Model>(file, settings);
     const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
     logger().info("read {} ({} nodes) in {:.0f} ms", file.string(), loaded->source().node_count(),
                   time.count());
-    *model = new ingot_model(std::move(loaded));
+    auto handle = std::make_unique<ingot_model>(std::move(loaded));
+    handle->sentence_folder = source.sentence_folder(file, handle->model->source());
+    *model = handle.release();
   });
 }
 
@@ -119,6 +124,14 @@ ingot_status ingot_model_load_memory(const ingot_model_memory* memory,
 void ingot_model_free(ingot_model* model) { delete model; }
 
 const char* ingot_model_file(const ingot_model* model) { return model->model->path().c_str(); }
+
+ingot_status ingot_model_digest(const ingot_model* model, ingot_text* digest) {
+  return guarded([&] {
+    required(digest, "digest");
+    const ingot_model& self = *required(model, "model");
+    *digest = give_text(model_digest(self.model->path(), self.sentence_folder));
+  });
+}
 
 const ingot_port* ingot_model_inputs(const ingot_model* model, size_t* count) {
   return model->inputs.lend(count);

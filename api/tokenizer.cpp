@@ -2,7 +2,7 @@
 #include "text/tokenizer/tokenizer.h"
 
 #include "api/boundary.h"
-#include "text/model_files.h"
+#include "api/model_source.h"
 
 using namespace ingot;
 
@@ -36,9 +36,7 @@ ingot_status ingot_tokenizer_load_with(const char* path, const ingot_model_optio
                                        ingot_tokenizer** tokenizer) {
   return guarded([&] {
     required(tokenizer, "tokenizer");
-    const std::filesystem::path given = required(path, "path");
-    const char* chosen = or_zeros(options).file;
-    const auto file = find_tokenizer_file(chosen != nullptr ? given / chosen : given);
+    const auto file = source_of(path, or_zeros(options)).tokenizer_file();
     *tokenizer = new ingot_tokenizer{Tokenizer::from_file(file)};
   });
 }

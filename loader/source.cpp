@@ -7,6 +7,7 @@
 #include <cstring>
 #include <set>
 
+#include "loader/external_files.h"
 #include "loader/weights.h"
 #include "runtime/error.h"
 
@@ -184,7 +185,48 @@ SourceFunction to_function(const onnx::FunctionProto& proto, Weights& weights) {
           to_opsets(proto.opset_import())};
 }
 
+struct LocationFinder {
+  void add(const onnx::TensorProto& tensor) {
+    if (tensor.data_location() != onnx::TensorProto::EXTERNAL) return;
+    for (const auto& entry : tensor.external_data()) {
+      if (entry.key() == "location") found.insert(entry.value());
+    }
+  }
+  void add(const onnx::AttributeProto& attribute) {
+    if (attribute.has_t()) add(attribute.t());
+    if (attribute.has_g()) add(attribute.g());
+  }
+  void add(const onnx::NodeProto& node) { add_each(node.attribute()); }
+  void add(const onnx::GraphProto& graph) {
+    add_each(graph.initializer());
+    add_each(graph.node());
+  }
+  void add(const onnx::FunctionProto& function) {
+    add_each(function.attribute_proto());
+    add_each(function.node());
+  }
+  template <class Protos>
+  void add_each(const Protos& protos) {
+    for (const auto& proto : protos) add(proto);
+  }
+
+  std::set<std::string> found;
+};
+
 }  // namespace
+
+std::set<std::string> external_locations(const std::filesystem::path& model_file) {
+  const MappedFile file(model_file);
+  LocationFinder finder;
+  in_context([&] { return model_file.string(); },
+             [&] {
+               google::protobuf::Arena arena;
+               const auto& proto = parse<onnx::ModelProto>(file, Message::model, arena);
+               finder.add(proto.graph());
+               finder.add_each(proto.functions());
+             });
+  return std::move(finder.found);
+}
 
 DType to_dtype(int64_t onnx_type) {
   using enum DType;
@@ -227,6 +269,7 @@ SourceModel parse_model(const std::filesystem::path& path,
                  }
                });
   }
+  model.file_bytes = weights.file_bytes();
   return model;
 }
 

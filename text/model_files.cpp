@@ -1,8 +1,6 @@
 // The layouts that exporters and the hub use.
 #include "text/model_files.h"
 
-#include <set>
-
 #include "runtime/error.h"
 #include "runtime/os/mapped_file.h"
 
@@ -34,16 +32,22 @@ fs::path find_model_file(const fs::path& path, const fs::path& file) {
     if (is_file(folder / name)) return folder / name;
     std::error_code absent;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder, absent)) {
-      if (entry.path().extension() == ".onnx") others.insert(entry.path());
+      if (entry.path().extension() == ".onnx") others.insert(entry.path().lexically_relative(path));
     }
   }
   if (others.empty()) fail("{}: the folder holds no .onnx file", path.string());
+  return path / choose_other_model(path, file, others);
+}
+
+fs::path choose_other_model(const fs::path& place, const fs::path& file,
+                            const std::set<fs::path>& others) {
   if (others.size() == 1 && file.empty()) return *others.begin();
   std::string list;
   for (const fs::path& other : others) {
-    list += (list.empty() ? "" : ", ") + other.lexically_relative(path).string();
+    list += (list.empty() ? "" : ", ") + other.string();
   }
-  fail("{}: there is no {}; choose with --file from {}", path.string(), name.string(), list);
+  fail("{}: there is no {}; choose with --file from {}", place.string(),
+       file.empty() ? "model.onnx" : file.string(), list);
 }
 
 std::optional<fs::path> find_companion(const fs::path& model_file, std::string_view name) {

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string_view>
 
 namespace ingot {
@@ -11,6 +12,11 @@ namespace ingot {
 // An unclear choice fails, and lists them.
 std::filesystem::path find_model_file(const std::filesystem::path& path,
                                       const std::filesystem::path& file = {});
+
+// The last step of that choice, among the `others` that there are in `place`.
+std::filesystem::path choose_other_model(const std::filesystem::path& place,
+                                         const std::filesystem::path& file,
+                                         const std::set<std::filesystem::path>& others);
 
 // A file such as tokenizer.json: beside the model's file, or in the folder above it.
 std::optional<std::filesystem::path> find_companion(const std::filesystem::path& model_file,

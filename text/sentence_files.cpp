@@ -7,6 +7,7 @@
 
 #include "ops/element_functions.h"
 #include "runtime/error.h"
+#include "runtime/os/contained_path.h"
 #include "text/model_files.h"
 
 namespace ingot {
@@ -23,23 +24,20 @@ std::string_view class_in(std::string_view package, std::string_view name) {
 
 SentenceModule read_module(const Settings& entry) {
   const fs::path folder = entry.text("path").value_or("");
-  if (folder.is_absolute() || std::ranges::count(folder, fs::path("..")) > 0) {
-    fail("{}: the path {} leaves the model's folder", entry.file().string(), folder.string());
-  }
+  const auto describe = [&] {
+    return std::format("{}: the path {}", entry.file().string(), folder.c_str());
+  };
+  in_context(describe, [&] {
+    require_plain_relative(folder);
+    for (const char* name : {".", "config.json", "model.safetensors"}) {
+      std::error_code absent;
+      if (exists(entry.file().parent_path() / folder / name, absent)) {
+        resolve_beside(entry.file(), folder / name);
+      }
+    }
+  });
   return {std::string(class_in("sentence_transformers.", entry.text("type").value_or(""))),
           entry.file().parent_path() / folder};
-}
-
-// Early versions put the architecture's name in the file's.
-std::optional<fs::path> find_transformer_settings(const fs::path& folder) {
-  std::set<fs::path> found;
-  std::error_code absent;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder / ".", absent)) {
-    const std::string name = entry.path().filename();
-    if (name.starts_with("sentence_") && name.ends_with("_config.json"))
-      found.insert(folder / name);
-  }
-  return found.empty() ? std::nullopt : std::optional(*found.begin());
 }
 
 void require_plain_text(const Settings& transformer) {
@@ -70,12 +68,38 @@ std::optional<int64_t> length_limit(const Settings& transformer) {
 
 }  // namespace
 
+std::vector<SentenceModule> read_modules(const Settings& list) {
+  std::vector<SentenceModule> modules;
+  for (const Settings& entry : list.items()) {
+    constexpr size_t kMaxModules = 64;  // each may read the same weights again
+    if (modules.size() == kMaxModules) {
+      fail("{}: over the limit of {} modules", list.file().string(), kMaxModules);
+    }
+    modules.push_back(read_module(entry));
+  }
+  return modules;
+}
+
+bool names_transformer_settings(std::string_view name) {
+  return name.starts_with("sentence_") && name.ends_with("_config.json");
+}
+
+std::optional<fs::path> find_transformer_settings(const fs::path& folder) {
+  std::set<fs::path> found;
+  std::error_code absent;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder / ".", absent)) {
+    const std::string name = entry.path().filename();
+    if (names_transformer_settings(name)) found.insert(folder / name);
+  }
+  return found.empty() ? std::nullopt : std::optional(*found.begin());
+}
+
 SentenceFiles::SentenceFiles(const TextModel& model)
     : model_file_(model.model().path()),
       list_(Settings::beside(model.sentence_anchor(), "modules.json")),
       model_(Settings::beside(model.sentence_anchor(), kModelSettings)),
       transformer_(Settings::beside(model.sentence_anchor(), "sentence_bert_config.json")) {
-  for (const Settings& entry : list_.items()) modules_.push_back(read_module(entry));
+  modules_ = read_modules(list_);
   if (!modules_.empty() && modules_[0].type == "Transformer") {
     if (!transformer_.exists()) {
       transformer_ = Settings(find_transformer_settings(modules_[0].folder));

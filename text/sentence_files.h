@@ -19,6 +19,12 @@ struct SentenceModule {
   Settings config() const { return Settings(folder / "config.json"); }
 };
 
+std::vector<SentenceModule> read_modules(const Settings& list);
+
+// Early versions put the architecture's name in that of the transformer's settings.
+bool names_transformer_settings(std::string_view name);
+std::optional<std::filesystem::path> find_transformer_settings(const std::filesystem::path& folder);
+
 class SentenceFiles {
  public:
   explicit SentenceFiles(const TextModel& model);
