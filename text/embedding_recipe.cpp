@@ -46,12 +46,10 @@ std::vector<Pooling> poolings_of(const Settings& config) {
 // Fails, naming the right command, if the model gives logits instead.
 size_t states_output(const TextModel& model) {
   if (const auto states = model.states_output()) return *states;
-  // Without the name, a language model's logits look like the states of one with few tokens.
   const ModelHead head = head_of(model);
-  const bool gives_labels = head.kind == ModelKind::cross_encoder ||
-                            head.kind == ModelKind::text_classifier ||
-                            head.kind == ModelKind::token_classifier;
-  if (gives_labels || model.model().outputs().at(0).name.ends_with("logits")) {
+  const bool gives_logits =
+      head.kind != ModelKind::encoder && head.kind != ModelKind::other && !head.may_be_states;
+  if (gives_logits || model.model().outputs().at(0).name.ends_with("logits")) {
     refuse_job(model, head);
   }
   return 0;

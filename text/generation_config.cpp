@@ -78,7 +78,7 @@ GenerationConfig GenerationConfig::beside(const std::filesystem::path& model_fil
   if (!file.exists()) file = Settings::beside(model_file, "config.json");
   const bool samples = file.flag("do_sample").value_or(false);
 
-  GenerationConfig config{.end_tokens = file.ids("eos_token_id")};
+  GenerationConfig config{.file = file.file(), .end_tokens = file.ids("eos_token_id")};
   if (const auto start = file.ids("bos_token_id"); !start.empty()) config.start_token = start[0];
   GenerateOptions& defaults = config.defaults;
   defaults.sampling = sampling_of(file, samples);
@@ -103,6 +103,18 @@ GenerationConfig GenerationConfig::beside(const std::filesystem::path& model_fil
         file.file().string(), keys);
   }
   return config;
+}
+
+// Not checked as the file is read, since an option may replace the value, and scoring uses none.
+void GenerationConfig::check(const SamplingOptions& sampling) const {
+  using Options = SamplingOptions;
+  Options from_file;
+  for (const auto value :
+       {&Options::temperature, &Options::top_p, &Options::min_p, &Options::repetition_penalty}) {
+    if (sampling.*value == defaults.sampling.*value) from_file.*value = sampling.*value;
+  }
+  in_context([&] { return file.string(); }, [&] { from_file.check(); });
+  sampling.check();
 }
 
 }  // namespace ingot

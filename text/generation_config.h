@@ -14,6 +14,10 @@ struct GenerationConfig {
   // As in transformers, config.json is read only where that file is missing.
   static GenerationConfig beside(const std::filesystem::path& model_file);
 
+  // Fails on a value outside its range, and names the file if the value is the file's.
+  void check(const SamplingOptions& sampling) const;
+
+  std::filesystem::path file;
   GenerateOptions defaults;
   std::vector<int32_t> end_tokens;
   std::optional<int32_t> start_token;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "engine/group.h"
 #include "ops/matmul.h"
 #include "ops/transformer_layers.h"
 #include "runtime/error.h"
@@ -11,12 +12,17 @@
 
 namespace ingot {
 
-Generator::Generator(std::shared_ptr<const TextModel> model) : model_(std::move(model)) {
+Generator::Generator(std::shared_ptr<const TextModel> model, std::shared_ptr<Group> group)
+    : model_(std::move(model), std::move(group)) {
   samplers_.resize(model_.text().model().host_threads());
 }
 
 Tensor Generator::logits(std::span<const int32_t> ids) {
-  return read_logits(model_, ids, model_.text().tokens_in_a_batch());
+  return read_logits(model_, ids, tokens_for_all_ranks());
+}
+
+int64_t Generator::tokens_for_all_ranks() const {
+  return model_.text().tokens_in_a_batch() * (model_.group() ? model_.group()->size() : 1);
 }
 
 void Generator::generate(std::span<const std::string_view> prompts, const GenerateOptions& options,
@@ -32,7 +38,7 @@ void Generator::generate(std::span<const std::string_view> prompts, const Genera
 void Generator::generate_tokens(std::span<const std::span<const int32_t>> prompts,
                                 const GenerateOptions& options,
                                 const GenerationCallback& callback) {
-  options.sampling.check();
+  model_.config().check(options.sampling);
   if (std::ranges::count(options.stop, "") > 0) fail("a stop string is empty");
   TokenJob job = model_.job_for(options.sampling.is_arg_max() ? Readout::best_ids : Readout::rows);
   model_.require_causal(job);
@@ -48,7 +54,7 @@ void Generator::generate_tokens(std::span<const std::span<const int32_t>> prompt
       std::min(prompts.size(), options.batch_size > 0 ? options.batch_size : kDefaultSequences);
   if (continuations_.size() < batch_size) continuations_.resize(batch_size);
   const int64_t step_tokens = tokens_in_a_step(job);
-  model_.pages().release_all();
+  model_.release_all();
   active_ = 0;
   for (size_t next = 0; next < prompts.size() || active_ > 0;) {
     for (; next < prompts.size() && active_ < batch_size; ++next) {
@@ -69,12 +75,13 @@ void Generator::generate_tokens(std::span<const std::span<const int32_t>> prompt
 
 // At `fast`, a long step's activations would be a large part of all the memory in use, so a core
 // takes only what fits its cache. A quantised file is not cut finer, since its results would
-// change.
+// change. Nor is a group's step, since each sends the whole cache round the ring.
 int64_t Generator::tokens_in_a_step(const TokenJob& job) const {
   constexpr int64_t kNumbersForACore = 192 << 10, kFewestTokensForACore = 64;
   const TextModel& text = model_.text();
   const ModelOptions& options = text.model().options();
-  const int64_t most = text.tokens_in_a_batch();
+  const int64_t most = tokens_for_all_ranks();
+  if (model_.group()) return most;
   if (options.device != Device::cpu || options.backend.precision != Precision::fast) return most;
   const auto plan = text.tokens()->plan(job);
   if (rounds_activations(plan->graph)) return most;
@@ -163,6 +170,10 @@ void Generator::choose_tokens(const GenerateOptions& options) {
   };
   parallel_for(static_cast<int>(samplers_.size()), static_cast<int64_t>(shares),
                std::cref(choose_share));
+  // Ranks may have other seeds, and on other processors other last bits.
+  if (Group* group = model_.group()) {
+    group->together({}, [&] { group->broadcast(std::as_writable_bytes(std::span(chosen_)), 0); });
+  }
 }
 
 // Returns false if the callback cancels.
@@ -174,7 +185,7 @@ bool Generator::append_tokens(const GenerateOptions& options, const GenerationCa
       const GenerationEvent event = sequence.append(chosen_[*sequence.request], options, limits_);
       if (!callback(event)) return false;
       if (event.finish != Finish::not_yet) {
-        model_.pages().release(sequence.pages);
+        model_.release(sequence.pages);
         continue;
       }
     }

@@ -1,7 +1,10 @@
 // Lowers the graph for one text, and looks at the shape of what comes out.
 #include "text/model_kind.h"
 
+#include <algorithm>
+
 #include "engine/token_inputs.h"
+#include "ops/indexing.h"
 #include "runtime/error.h"
 #include "text/sentence_files.h"
 #include "text/settings.h"
@@ -29,6 +32,15 @@ std::string advice_for(const ModelHead& head) {
     default:
       return "gives outputs that no text command reads; use run";
   }
+}
+
+// Logits are about as many as the tokens. Hidden states are as wide as the tokens' embeddings.
+bool may_be_states(const TokenPlan& plan, int64_t width) {
+  const int64_t tokens = plan.table_rows[TokenPlan::kIds];
+  return width >= 2 * tokens || std::ranges::any_of(plan.graph.nodes(), [&](Value node) {
+           return node->as<Gather>() != nullptr && node->inputs[0]->shape == Shape{tokens, width} &&
+                  node->inputs[0]->is_static;
+         });
 }
 
 }  // namespace
@@ -60,6 +72,7 @@ ModelHead head_of(const TextModel& model) {
   if (output->rank() == 3 && scores_vocabulary) {
     const bool masked = !has_past(source) && model.mask_token();
     head.kind = masked ? ModelKind::masked_language_model : ModelKind::language_model;
+    head.may_be_states = !logits && may_be_states(*plan, width.constant_term());
   } else if (output->rank() == 3) {
     head.kind = scores_labels ? ModelKind::token_classifier : ModelKind::encoder;
   } else if (scores_labels) {

@@ -22,6 +22,8 @@ struct ModelHead {
   ModelKind kind = ModelKind::other;
   size_t output = 0;
   size_t width = 0;  // of a row of logits
+  // A language model's rows of unknown name may be the states of an encoder with few tokens.
+  bool may_be_states = false;
 };
 
 // Goes by the outputs' names and shapes. It packs no weights.

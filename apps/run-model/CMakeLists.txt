@@ -8,6 +8,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp */*.cpp)
 add_executable(run-model ${sources})
 # Not the project's root, so that only the library's public headers are in reach.
 target_include_directories(run-model PRIVATE .)
+target_include_directories(run-model SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(run-model PRIVATE
   ingot::ingot CLI11::CLI11 libzip::zip nlohmann_json::nlohmann_json spdlog::spdlog
   utf8proc::utf8proc)

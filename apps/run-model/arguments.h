@@ -20,11 +20,18 @@ inline const std::vector<std::pair<std::string, ingot::Pooling>> kPoolings = {
     {"mean-sqrt-length", ingot::Pooling::mean_sqrt_length},
     {"weighted-mean", ingot::Pooling::weighted_mean}};
 
+inline const std::vector<std::pair<std::string, ingot::Precision>> kPrecisions = {
+    {"exact", ingot::Precision::exact},
+    {"high", ingot::Precision::high},
+    {"fast", ingot::Precision::fast}};
+
 struct ModelArguments {
   Path path;
   ingot::ModelOptions options;
 
-  ingot::Model load() const { return ingot::Model(path, options); }
+  // These draw the progress of downloads.
+  ingot::Model load() const;
+  ingot::Tokenizer load_tokenizer() const;
 };
 
 struct TextArguments {
@@ -80,7 +87,7 @@ struct GenerateArguments {
   TextArguments texts;
   ingot::GenerateOptions options;
   std::optional<uint64_t> seed;
-  bool json = false;
+  bool json = false, context_parallel = false;
 };
 
 struct ScoreArguments {
@@ -124,6 +131,7 @@ struct CompareArguments {
   TextArguments texts;
   ingot::EmbedOptions options;
   bool json = false, layers = false;
+  std::optional<ingot::Precision> level;  // the only one to compare with exact
   std::optional<Path> against;
   std::optional<std::string> query;
   std::vector<std::string> inputs, dump;

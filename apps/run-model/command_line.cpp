@@ -1,6 +1,7 @@
 // The commands and their options.
 #include <CLI/CLI.hpp>
 
+#include <charconv>
 #include <cmath>
 #include <span>
 
@@ -61,28 +62,40 @@ void add_choice(CLI::App& command, const std::string& name, Target& target,
   command.add_option_function<std::string>(name, set, help)->check(CLI::IsMember(choices));
 }
 
-// CLI11's own ranges let NaN through, and print the limits of a double.
-CLI::Validator at_least(int least) {
-  const auto check = [least](const std::string& word) {
-    const double value = std::strtod(word.c_str(), nullptr);
-    if (std::isfinite(value) && value >= least) return std::string();
-    return fmt::format("expected a number of at least {}, found \"{}\"", least, word);
+// CLI11 reads 010 as octal and 0x10 as hexadecimal, and its ranges let NaN through. So it gets only
+// numbers that have been read here, in decimal.
+template <class Number>
+CLI::Validator decimal_of_at_least(int least) {
+  const auto rewrite = [least](std::string& word) {
+    Number value = 0;
+    const char* end = word.data() + word.size();
+    const auto read = std::from_chars(word.data() + word.starts_with('+'), end, value);
+    if (read.ec != std::errc() || read.ptr != end || !std::isfinite(value) ||
+        value < static_cast<Number>(least)) {
+      return fmt::format("expected a {}number of at least {}, found \"{}\"",
+                         std::is_integral_v<Number> ? "whole " : "", least, word);
+    }
+    word = fmt::to_string(value);
+    return std::string();
   };
-  return {check, ""};
+  return {rewrite, ""};
 }
 
 template <class Target>
 CLI::Option* add_number(CLI::App& command, const std::string& name, Target& target, int least,
                         const std::string& help) {
-  return command.add_option(name, target, help)->check(at_least(least))->type_name("N");
+  constexpr bool kIsReal = std::is_floating_point_v<Target> ||
+                           std::is_same_v<Target, std::optional<float>> ||
+                           std::is_same_v<Target, std::optional<double>>;
+  return command.add_option(name, target, help)
+      ->transform(decimal_of_at_least<std::conditional_t<kIsReal, double, uint64_t>>(least))
+      ->type_name("N");
 }
 
 void add_running(CLI::App& command, ingot::ModelOptions& options) {
   using ingot::Device, ingot::Precision;
-  add_choice<Precision>(
-      command, "--precision", options.precision,
-      {{"exact", Precision::exact}, {"high", Precision::high}, {"fast", Precision::fast}},
-      options.precision == Precision::exact ? "Default: exact" : "Default: high");
+  add_choice<Precision>(command, "--precision", options.precision, kPrecisions,
+                        options.precision == Precision::exact ? "Default: exact" : "Default: high");
   add_number(command, "--threads", options.threads, 1, "Default: all that this process may use");
   add_choice<Device>(command, "--device", options.device,
                      {{"cpu", Device::cpu}, {"cuda", Device::cuda}}, "Default: cpu");
@@ -91,8 +104,11 @@ void add_running(CLI::App& command, ingot::ModelOptions& options) {
 }
 
 void add_model_path(CLI::App& command, ModelArguments& model) {
-  command.add_option("MODEL", model.path, "An .onnx file, or its folder")->required();
+  command.add_option("MODEL", model.path, "An .onnx file, its folder, or a Hugging Face name")
+      ->required();
   command.add_option("--file", model.options.file, "Which .onnx file of the folder");
+  command.add_option("--revision", model.options.revision, "A name's branch, tag or commit (main)");
+  command.add_flag("--offline", model.options.offline, "Look for a name only in the cache");
 }
 
 void add_model(CLI::App& command, ModelArguments& model) {
@@ -109,6 +125,15 @@ void add_texts(CLI::App& command, TextArguments& texts) {
       ->needs(input);
   command.add_option("--id-field", texts.id_field, "A key whose value each result carries as id")
       ->needs(input);
+  command.add_flag("--lines", texts.lines, "Each line is a text, even if it looks like a table")
+      ->needs(input)
+      ->excludes("--text-field", "--id-field");
+}
+
+CLI::Option* add_output(CLI::App& command, OutputArguments& output, const std::string& help) {
+  auto* path = command.add_option("-o,--output", output.path, help + ". Without it, JSON Lines");
+  add_number(command, "--shard-size", output.shard_size, 1, "Texts in each shard (10000)");
+  return path;
 }
 
 void add_pooling(CLI::App& command, ingot::EmbedOptions& options) {
@@ -164,7 +189,7 @@ void describe(CLI::App& command, RunArguments& arguments) {
 void describe(CLI::App& command, EmbedArguments& arguments) {
   add_model(command, arguments.model);
   add_texts(command, arguments.texts);
-  command.add_option("-o,--output", arguments.output.path, "An .npy file. Without it, JSON Lines");
+  add_output(command, arguments.output, "An .npy file, or DIR/ for shards that resume");
   add_embedding(command, arguments.options);
 }
 
@@ -182,6 +207,7 @@ void describe(CLI::App& command, ClassifyArguments& arguments) {
   add_model(command, arguments.model);
   add_texts(command, arguments.texts);
   add_number(command, "--top-k", arguments.top_k, 1, "List this many of the best labels");
+  add_output(command, arguments.output, "DIR/, for shards that resume");
   add_sizes(command, arguments.options, "texts");
 }
 
@@ -217,6 +243,8 @@ void describe(CLI::App& command, GenerateArguments& arguments) {
   add_number(command, "--batch-size", options.batch_size, 1, "Most prompts to run together");
   add_cache_tokens(command, options.cache_tokens);
   command.add_flag("--json", arguments.json, "A JSON line for each prompt");
+  command.add_flag("--context-parallel", arguments.context_parallel,
+                   "Under mpirun, split each prompt and its cache between the ranks");
 }
 
 void describe(CLI::App& command, ScoreArguments& arguments) {
@@ -227,7 +255,9 @@ void describe(CLI::App& command, ScoreArguments& arguments) {
   add_number(command, "--stride", options.stride, 1, "Read long texts in windows this far apart");
   add_number(command, "--batch-size", options.batch_size, 1, "Most texts to run together");
   add_cache_tokens(command, options.cache_tokens);
-  command.add_flag("--total", arguments.total, "Only one line, for all the texts together");
+  auto* output = add_output(command, arguments.output, "DIR/, for shards that resume");
+  command.add_flag("--total", arguments.total, "Only one line, for all the texts together")
+      ->excludes(output);
 }
 
 void describe(CLI::App& command, TokenizeArguments& arguments) {
@@ -247,7 +277,8 @@ void describe(CLI::App& command, CheckArguments& arguments) {
   add_model(command, arguments.model);
   add_texts(command, arguments.texts);
   command.get_option("MODEL")->description(
-      "An .onnx file or its folder. Without --expect or --record, a folder of ONNX test data");
+      "An .onnx file, its folder or a name. Without --expect or --record, a folder of ONNX test "
+      "data");
   command.get_option("TEXTS")->description("Texts to record, or further folders of test data");
   command
       .add_option("--expect", arguments.expected, "Recorded results, .npz or .jsonl; repeatable")
@@ -275,13 +306,17 @@ void describe(CLI::App& command, CheckArguments& arguments) {
 void describe(CLI::App& command, CompareArguments& arguments) {
   add_model(command, arguments.model);
   command.remove_option(command.get_option("--precision"));
+  add_choice(command, "--precision", arguments.level, kPrecisions, "Only this level. Default: all");
   add_texts(command, arguments.texts);
   add_pooling(command, arguments.options);
   command.add_flag("--json", arguments.json, "A JSON line for each level, or each tensor");
   auto* layers = command.add_flag("--layers", arguments.layers, "The error after each layer");
   layers->excludes("--pooling");
+  command.add_option("--query", arguments.query, "For a reranker. Default: the first text")
+      ->excludes("--pooling", "--layers");
   command.add_option("--against", arguments.against, "Compare with this model, at exact")
       ->type_name("MODEL")
+      ->excludes("--precision")
       ->needs(layers);
   add_tensor_inputs(command, arguments.inputs, "-i")->needs(layers)->excludes("TEXTS", "--input");
   add_dump(command, arguments.dump)->needs(layers);

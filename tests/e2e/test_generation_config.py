@@ -120,3 +120,14 @@ def test_settings_that_are_not_followed_are_named_once(run_model, folder):
 def test_a_bad_setting_is_named(run_model, folder, settings, cause):
     (folder / "generation_config.json").write_text(json.dumps(settings))
     run_model.refuses("generate", folder, PROMPT, cause=[cause])
+
+
+@pytest.mark.parametrize("key", ["temperature", "top_p", "min_p", "repetition_penalty"])
+def test_a_bad_sampling_value_names_its_source(run_model, folder, key):
+    option = "--" + key.replace("_", "-")
+    (folder / "generation_config.json").write_text(json.dumps({"do_sample": True, key: -2}))
+    run_model.refuses("generate", folder, PROMPT, naming=["generation_config.json", "-2"])
+    run_model("generate", folder, PROMPT, "--max-tokens", 1, option, 1)
+    run_model("score", folder, PROMPT)
+    if key == "top_p":
+        assert ".json" not in run_model("generate", folder, PROMPT, option, 3, status=2).stderr

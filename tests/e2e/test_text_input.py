@@ -94,6 +94,49 @@ def test_a_likely_slip_gives_a_warning(run_model, tmp_path):
     assert run_model("tokenize", GPT2, "--input", path, "--text-field", "text").stderr == ""
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        "id,text\n",
+        '\ufeff"Text","Score"\r\n"the mill, and\r\nthe river",3\r\n',
+        ",body\n0,the mill\n",
+        "nr;satz\n1;die Mühle, der Fluss\n",
+        '1,the mill\n2,"a ""river"", north"\n3,iron',
+        '7\tthe mill, the "river\n8\tiron\n9\tsalt\n',
+    ],
+)
+def test_a_table_without_a_name_is_refused(run_model, read_file, table):
+    arguments, lines = ["tokenize", GPT2, "--input", "-"], table.lstrip("\ufeff").splitlines()
+    run_model.refuses(*arguments, stdin=table.encode(), naming=["read_csv", "--lines"])
+    assert run_model.json_lines(*arguments, "--lines", stdin=table.encode()) == ids(lines)
+    assert read_file("texts.txt", table) == read_file("texts.csv", table, "--lines") == ids(lines)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["Title, text", "Bread, salt", "Iron, grain"],
+        ["red,green"],
+        ["It cost 1,000 marks.", "Then 2,000."],
+        ["a,b", "a", "a,b,c"],
+        ["\tone", "\ttwo", "\tthree"],
+        ["int a;", "int b;", "int c;"],
+        ['He said "a,b" twice'] * 3,
+    ],
+)
+def test_lines_with_delimiters_are_still_lines(run_model, texts):
+    stdin = "\n".join(texts).encode()
+    assert run_model.json_lines("tokenize", GPT2, "--input", "-", stdin=stdin) == ids(texts)
+
+
+def test_a_redirected_file_keeps_its_name(run_model, tmp_path):
+    (tmp_path / "one-column.csv").write_text('text\n"the mill, the river"\n')
+    with (tmp_path / "one-column.csv").open() as file:
+        command = [run_model.program, "tokenize", GPT2, "--input", "-"]
+        result = subprocess.run(command, stdin=file, capture_output=True, text=True)
+    assert (result.returncode, result.stdout, "found CSV" in result.stderr) == (2, "", True)
+
+
 def test_a_missing_file(run_model, tmp_path):
     run_model.refuses("tokenize", GPT2, "--input", tmp_path / "absent.txt", naming=["absent.txt"])
 

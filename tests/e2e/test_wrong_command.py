@@ -3,7 +3,7 @@
 import onnx
 import pytest
 
-from .oracles import TINY, update_json
+from .oracles import TINY, assert_close, load_tokenizer, normal, unit, update_json
 
 TEXTS = {
     "embed": ["a"],
@@ -37,15 +37,34 @@ def test_each_kind_of_model(run_model, tiny_copy, name):
             run_model.refuses(command, folder, *texts, naming=[f"use {RIGHT[name]}"])
 
 
-@pytest.mark.parametrize("name", ["distilbert", "bert-entities"])
-def test_labels_under_another_name_are_not_embedded(run_model, tiny_copy, name):
-    file = tiny_copy(name) / "model.onnx"
+def with_output_renamed(folder):
+    file = folder / "model.onnx"
     model = onnx.load(file)
-    model.graph.node.append(onnx.helper.make_node("Identity", ["logits"], ["output"]))
-    model.graph.output[0].name = "output"
+    first = model.graph.output[0]
+    model.graph.node.append(onnx.helper.make_node("Identity", [first.name], ["output"]))
+    first.name = "output"
     onnx.save(model, file)
+    return file
+
+
+@pytest.mark.parametrize("name", ["distilbert", "bert-entities", "bert", "gpt2", "gpt2-no-past"])
+def test_logits_under_another_name_are_not_embedded(run_model, tiny_copy, name):
+    file = with_output_renamed(tiny_copy(name))
     for options in ([], ["--pooling", "mean"]):
-        run_model.refuses("embed", file, "a", *options, naming=["use classify"])
+        run_model.refuses("embed", file, "a", *options, naming=[f"use {RIGHT[name]}"])
+
+
+@pytest.mark.parametrize("width", [200, 1000])
+def test_wide_states_of_few_tokens_are_not_taken_for_logits(run_model, tiny_copy, width):
+    folder = tiny_copy("bert-opset11")
+    tokenizer = load_tokenizer(folder)
+    table = normal(0, tokenizer.get_vocab_size(), width)
+    model = onnx.parser.parse_model(f"""<ir_version: 8, opset_import: ["": 17]>
+        g (int64[b, t] input_ids) => (float[b, t, {width}] y) {{ y = Gather(table, input_ids) }}""")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(table, "table"))
+    onnx.save(model, folder / "model.onnx")
+    found = run_model.json("embed", folder, "the mill", "--pooling", "mean")["embedding"]
+    assert_close(found, unit(table[tokenizer.encode("the mill").ids].mean(0)))
 
 
 def test_one_score_may_be_for_a_text_or_a_pair(run_model):

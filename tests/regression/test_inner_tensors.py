@@ -81,6 +81,9 @@ def test_patterns_functions_and_constants(run_model, run, tmp_path):
     assert list(run(tmp_path, inputs, "--dump", "second", "--dump", "w")) == ["w", "b", "y"]
     assert "w" not in run(tmp_path, inputs, "--dump", "*")
     run_model.refuses("run", tmp_path, "-i", tmp_path / "in.npz", "--dump", "z*", naming=['"z*"'])
+    for command in [["run"], ["compare", "--layers"], ["check", "--record", tmp_path / "r.npz"]]:
+        given = [tmp_path, "-i", tmp_path / "in.npz", "--dump", "second", "--dump", "z*"]
+        run_model.refuses(*command, *given, naming=['"z*"'])
 
 
 def test_layer_errors_are_those_of_the_dumped_tensors(run_model, run, tmp_path):

@@ -3,8 +3,7 @@
 #include <cmath>
 
 #include "arguments.h"
-#include "io/console.h"
-#include "io/text_source.h"
+#include "shards/results.h"
 
 namespace run_model {
 namespace {
@@ -46,8 +45,10 @@ std::string labels_of(const ingot::Classification& result, const std::vector<std
 
 Status execute(const ClassifyArguments& arguments) {
   using ingot::ClassifierType;
+  wants_shards(arguments.output, false);
   TextSource source(arguments.texts, arguments.options.batch_size);
-  ingot::Classifier classifier(arguments.model.load(), arguments.options);
+  const ingot::Model model = arguments.model.load();
+  ingot::Classifier classifier(model, arguments.options);
   const std::vector<std::string>& labels = classifier.labels();
   const bool finds_entities = classifier.type() == ClassifierType::tokens;
   if (finds_entities && arguments.top_k) fail("--top-k is for labels of texts, not for entities");
@@ -55,20 +56,28 @@ Status execute(const ClassifyArguments& arguments) {
   const bool lists_all = classifier.type() != ClassifierType::single_label && labels.size() > 1;
   const size_t listed = arguments.top_k.value_or(lists_all ? labels.size() : 0);
 
+  const auto describe = [&] {
+    ShardJob job = shard_job("classify", arguments.model, model);
+    job.add_count("--top-k", arguments.top_k.value_or(0));
+    job.add_count("--max-length", arguments.options.max_length);
+    return job;
+  };
   size_t count = 0, cut = 0;
-  for (Progress progress(source.total(), true); const TextBatch* batch = source.next();) {
+  for (Results output(source, arguments.output, describe, true);
+       const TextBatch* batch = output.next();) {
     const auto results = within(batch->origin, [&] { return classifier.classify(batch->texts); });
     for (size_t i = 0; i < results.size(); ++i) {
       if (std::ranges::any_of(results[i].scores, [](float score) { return std::isnan(score); })) {
-        fail("text {}: the model's logits are not numbers, so no label is best", count + i + 1);
+        fail("text {}: the model's logits are not numbers, so no label is best",
+             batch->first + i + 1);
       }
-      print_line("{}{}}}", open_result(batch->ids[i]),
-                 finds_entities ? entities_of(results[i]) : labels_of(results[i], labels, listed));
+      output.append(
+          open_result(batch->ids[i]) +
+          (finds_entities ? entities_of(results[i]) : labels_of(results[i], labels, listed)) +
+          "}\n");
       cut += results[i].truncated;
     }
-    flush_results();
     count += results.size();
-    progress.advance(results.size());
   }
   report_cut(cut, count, "texts");
   return kDone;

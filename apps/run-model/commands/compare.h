@@ -1,19 +1,17 @@
 // What the two forms of `compare` share.
 #pragma once
 
-#include <array>
-
 #include "arguments.h"
 
 namespace run_model {
 
 struct Level {
   ingot::Precision precision;
-  const char* name;
+  std::string name;
 };
-inline constexpr std::array<Level, 3> kLevels{{{ingot::Precision::exact, "exact"},
-                                               {ingot::Precision::high, "high"},
-                                               {ingot::Precision::fast, "fast"}}};
+
+// `exact`, and those to measure against it.
+std::vector<Level> levels_of(const CompareArguments& arguments);
 
 Status compare_layers(const CompareArguments& arguments);
 

@@ -1,6 +1,7 @@
 // `compare --layers`: the error of each tensor inside the model, and the first that differs.
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "commands/compare.h"
 #include "commands/inner_tensors.h"
@@ -26,7 +27,7 @@ class LayerErrors {
  public:
   explicit LayerErrors(const CompareArguments& arguments)
       : arguments_(arguments),
-        levels_(std::span(kLevels).first(arguments.against ? 1 : kLevels.size())),
+        levels_(levels_of(arguments)),
         reference_(load_reference(arguments)) {
     // A changed weight may lie in any node, and a level's error arises only in those that run.
     patterns_ = arguments.dump;
@@ -45,7 +46,7 @@ class LayerErrors {
     for (size_t level = 0; level < levels_.size(); ++level) {
       const std::vector<InnerTensor> found = trace(tracers_[level]);
       if (found.empty()) return;
-      has_run_ = true;
+      if (!std::exchange(has_run_, true)) require_matches(arguments_.dump, found);
       if (level == 0) expected = references_for(found, trace);
       for (const InnerTensor& each : found) {
         if (expected.contains(each.name)) add(each, expected[each.name], level);
@@ -54,7 +55,7 @@ class LayerErrors {
   }
 
   Status finish() const {
-    if (!has_run_ && !arguments_.dump.empty()) fail_on_no_match(arguments_.dump);
+    if (!has_run_) require_matches(arguments_.dump, {});
     if (!has_run_) fail("there is no text or inner tensor to compare");
     if (rows_.empty()) fail("the two models have no tensor's name in common");
     arguments_.json ? print_json() : print_text();
@@ -68,6 +69,7 @@ class LayerErrors {
     if (arguments.against) {
       model.path = *arguments.against;
       model.options.file.reset();
+      model.options.revision.reset();
     } else {
       model.options.fusion = false;
       model.options.device = ingot::Device::cpu;
@@ -149,7 +151,7 @@ class LayerErrors {
   }
 
   const CompareArguments& arguments_;
-  std::span<const Level> levels_;
+  std::vector<Level> levels_;
   ingot::Model reference_;
   std::optional<Tracer> reference_tracer_;
   std::vector<std::string> patterns_, reference_names_;

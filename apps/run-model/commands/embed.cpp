@@ -1,11 +1,9 @@
-// `embed`: a vector for each text, as JSON Lines or as the rows of an .npy file.
+// `embed`: a vector for each text, as JSON Lines, or as the rows of an .npy file or of shards.
 #include <span>
 
 #include "arguments.h"
-#include "io/console.h"
 #include "io/npy.h"
-#include "io/output_file.h"
-#include "io/text_source.h"
+#include "shards/results.h"
 
 namespace run_model {
 namespace {
@@ -19,49 +17,66 @@ void print_vectors(const TextBatch& batch, std::span<const float> vectors, size_
     }
     print(line += "]}\n");
   }
-  flush_results();
 }
 
-std::string matrix_header(size_t rows, size_t columns) {
-  return npy_header(ingot::Type::float32,
-                    {static_cast<int64_t>(rows), static_cast<int64_t>(columns)});
+ShardJob job_of(const EmbedArguments& arguments, const ingot::Model& model, size_t width) {
+  const ingot::EmbedOptions& given = arguments.options;
+  ShardJob job = shard_job("embed", arguments.model, model);
+  job.dimensions = width;
+  for (const auto& [name, pooling] : kPoolings) {
+    if (given.pooling == pooling) job.options["--pooling"] = name;
+  }
+  if (given.normalize) job.options[*given.normalize ? "--normalize" : "--no-normalize"] = "";
+  if (given.prompt) job.options["--prompt"] = json_string(*given.prompt);
+  if (given.prompt_name) job.options["--prompt-name"] = json_string(*given.prompt_name);
+  job.add_count("--dimensions", given.dimensions);
+  job.add_count("--max-length", given.max_length);
+  return job;
 }
 
 }  // namespace
 
 Status execute(const EmbedArguments& arguments) {
+  const std::optional<Path>& path = arguments.output.path;
   std::optional<OutputFile> file;
-  if (arguments.output.path) {
-    if (arguments.output.path->has_extension() && arguments.output.path->extension() != ".npy") {
-      fail("{}: -o writes an .npy file; for JSON Lines, redirect standard output",
-           arguments.output.path->string());
+  if (!wants_shards(arguments.output, true) && path) {
+    if (path->has_extension() && path->extension() != ".npy") {
+      fail("{}: -o writes an .npy file; for JSON Lines, redirect standard output", path->string());
     }
-    if (arguments.texts.id_field) fail("an .npy file has no place for --id-field; drop one option");
-    file.emplace(*arguments.output.path);
+    if (arguments.texts.id_field) {
+      fail("an .npy file has no place for --id-field; drop it, or write shards with -o DIR/");
+    }
+    file.emplace(*path);
   }
   TextSource source(arguments.texts, arguments.options.batch_size);
-  ingot::Embedder embedder(arguments.model.load(), arguments.options);
+  const ingot::Model model = arguments.model.load();
+  ingot::Embedder embedder(model, arguments.options);
   const size_t width = embedder.dimensions();
-  if (file) file->append(matrix_header(0, width));
+  if (file) file->append(npy_matrix_header(0, width));
 
-  size_t rows = 0, cut = 0;
+  size_t count = 0, cut = 0;
   std::vector<float> vectors;
-  for (Progress progress(source.total(), !file); const TextBatch* batch = source.next();) {
+  const auto describe = [&] { return job_of(arguments, model, width); };
+  for (Results results(source, arguments.output, describe, !file);
+       const TextBatch* batch = results.next();) {
     vectors.resize(batch->texts.size() * width);
     cut += within(batch->origin, [&] { return embedder.encode(batch->texts, vectors.data()); });
+    const std::string_view bytes(reinterpret_cast<const char*>(vectors.data()),
+                                 vectors.size() * sizeof(float));
     if (file) {
-      file->append({reinterpret_cast<const char*>(vectors.data()), vectors.size() * sizeof(float)});
+      file->append(bytes);
+    } else if (path) {
+      results.append(bytes);
     } else {
       print_vectors(*batch, vectors, width);
     }
-    rows += batch->texts.size();
-    progress.advance(batch->texts.size());
+    count += batch->texts.size();
   }
   if (file) {
-    file->overwrite_start(matrix_header(rows, width));
+    file->overwrite_start(npy_matrix_header(count, width));
     file->commit();
   }
-  report_cut(cut, rows, "texts");
+  report_cut(cut, count, "texts");
   return kDone;
 }
 

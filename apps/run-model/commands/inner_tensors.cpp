@@ -1,9 +1,9 @@
 // Selects and names inner tensors.
 #include "commands/inner_tensors.h"
 
-#include <algorithm>
+#include <fnmatch.h>
 
-#include <fmt/ranges.h>
+#include <algorithm>
 
 #include "io/console.h"
 
@@ -13,7 +13,7 @@ std::vector<ingot::InnerTensor> dump(const ingot::Model& model, const ingot::Nam
                                      const std::vector<std::string>& patterns) {
   if (patterns.empty()) return {};
   std::vector<ingot::InnerTensor> tensors = ingot::Tracer(model, patterns).run(inputs);
-  if (tensors.empty()) fail_on_no_match(patterns);
+  require_matches(patterns, tensors);
   const std::vector<ingot::Port> outputs = model.outputs();
   std::erase_if(tensors, [&](const ingot::InnerTensor& each) {
     return std::ranges::count(outputs, each.name, &ingot::Port::name) > 0;
@@ -21,9 +21,18 @@ std::vector<ingot::InnerTensor> dump(const ingot::Model& model, const ingot::Nam
   return tensors;
 }
 
-void fail_on_no_match(const std::vector<std::string>& patterns) {
-  fail("--dump: no tensor or node matches \"{}\"; --dump '*' gives them all",
-       fmt::join(patterns, "\" or \""));
+void require_matches(const std::vector<std::string>& patterns,
+                     const std::vector<ingot::InnerTensor>& tensors) {
+  for (const std::string& pattern : patterns) {
+    const auto matches = [&](const std::string& name) {
+      return name == pattern || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+    };
+    const auto is_selected = [&](const auto& each) {
+      return matches(each.name) || matches(each.node);
+    };
+    if (std::ranges::any_of(tensors, is_selected)) continue;
+    fail("--dump: no tensor or node matches \"{}\"; --dump '*' gives them all", pattern);
+  }
 }
 
 std::string describe(const ingot::InnerTensor& tensor) {

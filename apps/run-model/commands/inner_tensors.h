@@ -12,7 +12,9 @@ namespace run_model {
 std::vector<ingot::InnerTensor> dump(const ingot::Model& model, const ingot::NamedTensors& inputs,
                                      const std::vector<std::string>& patterns);
 
-[[noreturn]] void fail_on_no_match(const std::vector<std::string>& patterns);
+// Fails, naming it, if a pattern selects none of the tensors.
+void require_matches(const std::vector<std::string>& patterns,
+                     const std::vector<ingot::InnerTensor>& tensors);
 
 // node "name" (Operator), tensor "name"
 std::string describe(const ingot::InnerTensor& tensor);

@@ -4,8 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "arguments.h"
-#include "io/console.h"
-#include "io/text_source.h"
+#include "shards/results.h"
 
 namespace run_model {
 namespace {
@@ -34,12 +33,20 @@ void append_tokens(std::string& json, const ingot::TextScore& score) {
 }  // namespace
 
 Status execute(const ScoreArguments& arguments) {
+  wants_shards(arguments.output, false);
   ingot::ScoreOptions options = arguments.options;
   TextSource source(arguments.texts, options.batch_size);
-  ingot::Generator generator(arguments.model.load());
+  const ingot::Model model = arguments.model.load();
+  ingot::Generator generator(model);
+  const auto describe = [&] {
+    ShardJob job = shard_job("score", arguments.model, model);
+    if (options.add_start_token) job.options["--add-start-token"] = "";
+    job.add_count("--stride", options.stride);
+    return job;
+  };
   Total all;
-  for (Progress progress(source.total(), !arguments.total);
-       const TextBatch* batch = source.next();) {
+  for (Results results(source, arguments.output, describe, !arguments.total);
+       const TextBatch* batch = results.next();) {
     options.first_text = batch->first;
     const auto score = [&] { return generator.score(batch->texts, options); };
     const auto scores = arguments.texts.input ? within(batch->origin, score) : score();
@@ -51,10 +58,8 @@ Status execute(const ScoreArguments& arguments) {
       std::string line = open_result(batch->ids[i]);
       own.append_to(line);
       append_tokens(line, scores[i]);
-      print_line("{}}}", line);
+      results.append(line += "}\n");
     }
-    flush_results();
-    progress.advance(scores.size());
   }
   if (arguments.total) {
     std::string line = "{";

@@ -39,9 +39,7 @@ void print_tokens(std::string_view text, std::string_view id, const ingot::Encod
 
 Status execute(const TokenizeArguments& arguments) {
   TextSource source(arguments.texts);
-  const ModelArguments& model = arguments.model;
-  const ingot::Tokenizer tokenizer(model.options.file ? model.path / *model.options.file
-                                                      : model.path);
+  const ingot::Tokenizer tokenizer = arguments.model.load_tokenizer();
   for (Progress progress(source.total(), true); const TextBatch* batch = source.next();) {
     for (size_t i = 0; i < batch->texts.size(); ++i) {
       const std::string& text = batch->texts[i];

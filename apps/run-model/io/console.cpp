@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -16,7 +17,14 @@ namespace {
 
 constexpr const char* kClearLine = "\r\x1b[K";
 
+std::atomic<bool> is_bar_shown = false;
+
+void clear_bar() {
+  if (is_bar_shown.exchange(false)) std::fputs(kClearLine, stderr);
+}
+
 spdlog::logger& messages() {
+  clear_bar();
   static spdlog::logger logger("run-model", std::make_shared<spdlog::sinks::stderr_sink_mt>());
   return logger;
 }
@@ -41,6 +49,7 @@ void start_messages() {
 void show_all_messages() { messages().set_level(spdlog::level::info); }
 void report_error(std::string_view message) { messages().error(printable(message)); }
 void report_warning(std::string_view message) { messages().warn(printable(message)); }
+void report_note(std::string_view message) { messages().info(printable(message)); }
 
 void print(std::string_view text) {
   if (!text.empty() && std::fwrite(text.data(), text.size(), 1, stdout) != 1) {
@@ -83,26 +92,34 @@ std::string to_string(const ingot::Shape& shape) {
   return fmt::format("[{}]", fmt::join(shape, ", "));
 }
 
-Progress::Progress(size_t total, bool prints_results)
-    : total_(total),
-      enabled_(isatty(STDERR_FILENO) != 0 && (!prints_results || isatty(STDOUT_FILENO) == 0)) {}
+ProgressBar::ProgressBar(bool wanted) : enabled_(wanted && isatty(STDERR_FILENO) != 0) {}
 
-Progress::~Progress() {
-  if (shown_) std::fputs(kClearLine, stderr);
+ProgressBar::~ProgressBar() { clear_bar(); }
+
+bool ProgressBar::is_due() const {
+  return enabled_ && std::chrono::steady_clock::now() - last_ >= std::chrono::milliseconds(300);
 }
 
-void Progress::advance(size_t count) {
+void ProgressBar::draw(uint64_t done, uint64_t total, std::string_view words) {
   constexpr size_t kWidth = 30;
+  last_ = std::chrono::steady_clock::now();
+  std::string line = kClearLine;
+  if (done <= total && total > 0) {
+    line += fmt::format("[{:{}}] ", std::string(kWidth * done / total, '#'), kWidth);
+  }
+  std::fputs((line += words).c_str(), stderr);
+  is_bar_shown = true;
+}
+
+Progress::Progress(size_t total, bool prints_results)
+    : total_(total), bar_(!prints_results || isatty(STDOUT_FILENO) == 0) {}
+
+void Progress::advance(size_t count) {
   done_ += count;
-  const auto now = std::chrono::steady_clock::now();
-  if (!enabled_ || now - last_ < std::chrono::milliseconds(300)) return;
-  last_ = now;
-  shown_ = true;
-  const std::string line = done_ > total_ ? fmt::format("{} texts", done_)
-                                          : fmt::format("[{:{}}] {} of {} texts",
-                                                        std::string(kWidth * done_ / total_, '#'),
-                                                        kWidth, done_, total_);
-  std::fprintf(stderr, "%s%s", kClearLine, line.c_str());
+  if (!bar_.is_due()) return;
+  bar_.draw(done_, total_,
+            done_ > total_ ? fmt::format("{} texts", done_)
+                           : fmt::format("{} of {} texts", done_, total_));
 }
 
 }  // namespace run_model

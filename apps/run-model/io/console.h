@@ -31,6 +31,7 @@ void start_messages();
 void show_all_messages();
 void report_error(std::string_view message);
 void report_warning(std::string_view message);
+void report_note(std::string_view message);  // shown with -v
 
 // These fail if standard output cannot be written.
 void print(std::string_view text);
@@ -46,21 +47,34 @@ void print_table(const std::vector<std::vector<std::string>>& rows);
 std::string printable(std::string_view text);
 std::string to_string(const ingot::Shape& shape);
 
-// A bar on a terminal, once a job has taken a while, unless results go to a terminal too.
+// A line on a terminal, once something has taken a while. A message, or its end, clears it.
+class ProgressBar {
+ public:
+  explicit ProgressBar(bool wanted);
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar();
+
+  bool is_due() const;
+  // Only the words, if `done` is beyond `total`.
+  void draw(uint64_t done, uint64_t total, std::string_view words);
+
+ private:
+  bool enabled_;
+  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
+};
+
+// A bar of texts, unless results go to a terminal too.
 class Progress {
  public:
   // `total` is 0 if it is not known.
   Progress(size_t total, bool prints_results);
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress();
 
   void advance(size_t count);
 
  private:
   size_t total_, done_ = 0;
-  bool enabled_, shown_ = false;
-  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
+  ProgressBar bar_;
 };
 
 }  // namespace run_model

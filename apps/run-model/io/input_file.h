@@ -24,6 +24,8 @@ class InputFile {
   // With its line feed, if it has one, and valid until the next call. Gives nothing at the end, or
   // unless `wait`, if the line has not arrived yet.
   std::optional<std::string_view> read_line(bool wait);
+  // What has arrived after that line.
+  std::string_view unread() const { return std::string_view(buffer_).substr(line_start_); }
   size_t line_number() const { return line_number_; }
 
   bool can_rewind() const { return start_offset_ >= 0; }

@@ -17,5 +17,9 @@ ingot::Tensor read_npy(const ReadSome& read_some);
 // What goes before the elements. Its size does not depend on the first axis, so that it can be
 // written again once the rows are counted. NumPy has no bfloat16.
 std::string npy_header(ingot::Type type, const ingot::Shape& shape);
+inline std::string npy_matrix_header(size_t rows, size_t columns) {
+  return npy_header(ingot::Type::float32,
+                    {static_cast<int64_t>(rows), static_cast<int64_t>(columns)});
+}
 
 }  // namespace run_model

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "io/console.h"
@@ -17,21 +18,30 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kDraftPrefix = ".run-model-";
+
 void remove_folder(const fs::path& folder) {
   std::error_code ignored;
   fs::remove_all(folder, ignored);
 }
 
+struct Drafts {
+  std::mutex mutex;
+  std::vector<fs::path> folders;
+  bool are_watched = false;
+};
+
+const std::shared_ptr<Drafts>& all_drafts() {
+  static const auto drafts = std::make_shared<Drafts>();
+  return drafts;
+}
+
 // A thread waits for the signals, since a handler may not walk a folder.
 void remove_on_signal(const fs::path& folder) {
-  struct Drafts {
-    std::mutex mutex;
-    std::vector<fs::path> folders;
-  };
-  static const auto drafts = std::make_shared<Drafts>();
+  const std::shared_ptr<Drafts>& drafts = all_drafts();
   const std::lock_guard lock(drafts->mutex);
   drafts->folders.push_back(folder);
-  if (drafts->folders.size() > 1) return;
+  if (std::exchange(drafts->are_watched, true)) return;
   sigset_t signals;
   sigemptyset(&signals);
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
@@ -67,14 +77,24 @@ OutputFile::OutputFile(const fs::path& path)
     fail("{}: expected a file to write, found a folder", name_);
   }
   target_ = is_stream_ ? path : fs::weakly_canonical(fs::absolute(path));
-  std::string folder =
-      (is_stream_ ? fs::temp_directory_path() : target_.parent_path()) / ".run-model-XXXXXX";
+  std::string folder = (is_stream_ ? fs::temp_directory_path() : target_.parent_path()) /
+                       (std::string(kDraftPrefix) + "XXXXXX");
   if (mkdtemp(folder.data()) == nullptr) fail_with_errno(name_, "write");
   folder_ = folder;
   remove_on_signal(folder_);
 }
 
-OutputFile::~OutputFile() { remove_folder(folder_); }
+OutputFile::~OutputFile() {
+  const std::lock_guard lock(all_drafts()->mutex);
+  remove_folder(folder_);
+  std::erase(all_drafts()->folders, folder_);
+}
+
+void OutputFile::remove_drafts(const fs::path& folder) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (entry.path().filename().native().starts_with(kDraftPrefix)) remove_folder(entry.path());
+  }
+}
 
 void OutputFile::append(std::string_view bytes) {
   if (!stream_.is_open()) stream_.open(draft(), std::ios::binary);
@@ -98,6 +118,8 @@ void OutputFile::commit() {
   if (!synchronise(draft())) fail_with_errno(name_, "write");
   if (fs::exists(target_)) fs::permissions(draft(), fs::status(target_).permissions());
   if (rename(draft().c_str(), target_.c_str()) != 0) fail_with_errno(name_, "write");
+  // So that after a power cut, no later file is there without this one. Not every system can.
+  synchronise(target_.parent_path());
 }
 
 }  // namespace run_model

@@ -24,6 +24,9 @@ class OutputFile {
 
   void commit();
 
+  // Those that a killed process left. Nothing may be writing into the folder.
+  static void remove_drafts(const std::filesystem::path& folder);
+
  private:
   std::string name_;
   bool is_stream_;  // a device or a pipe, which is written to and not replaced

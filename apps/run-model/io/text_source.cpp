@@ -3,10 +3,13 @@
 
 #include <algorithm>
 #include <cctype>
+#include <span>
 
 #include <utf8proc.h>
 
 #include "io/console.h"
+#include "io/digest.h"
+#include "io/tables.h"
 
 namespace run_model {
 namespace {
@@ -55,6 +58,12 @@ std::string extension_of(const Path& path) {
   return extension;
 }
 
+// Standard input has one if it was redirected from a file.
+std::string extension_of_input(const std::string& input) {
+  std::error_code unnamed;
+  return extension_of(input == "-" ? read_symlink(Path("/proc/self/fd/0"), unnamed) : Path(input));
+}
+
 // Checks a line, and drops what is not its text.
 std::string_view text_of(std::string_view line, bool is_first) {
   const bool is_whole_file = is_first && !line.ends_with('\n');
@@ -93,11 +102,14 @@ void report_cut(size_t cut, size_t total, std::string_view items) {
 
 TextSource::TextSource(const TextArguments& arguments, size_t batch_size)
     : arguments_(arguments), texts_at_once_(std::max(kTextsAtOnce, batch_size)) {
+  Digest digest;
   if (!arguments.input) {
     if (arguments.texts.empty()) fail("no texts: give them as arguments, or with --input FILE");
     for (const std::string& text : arguments.texts) {
       within(fmt::format("text {}", ++total_), [&] { require_utf8(text); });
+      digest.add_row(text, "");
     }
+    digest_ = digest.hexadecimal();
     const Path first = arguments.texts[0];
     if (std::error_code absent; first.has_extension() && is_regular_file(first, absent)) {
       report_warning(fmt::format("\"{}\" is taken as a text; to read that file, pass it to --input",
@@ -105,34 +117,49 @@ TextSource::TextSource(const TextArguments& arguments, size_t batch_size)
     }
     return;
   }
-  const std::string extension = extension_of(*arguments.input);
+  const std::string extension = arguments.lines ? "" : extension_of_input(*arguments.input);
   is_json_ =
       arguments.text_field || arguments.id_field || extension == ".jsonl" || extension == ".ndjson";
+  may_be_table_ = !arguments.lines && extension != ".txt";
   file_.emplace(*arguments.input);
   if (!(is_json_ && extension == ".json")) refuse_other_formats(file_->name(), extension, "");
   if (!file_->can_rewind()) return;
-  while (read_record(true)) ++total_;
+  for (; const std::optional<Record> record = read_record(true); ++total_) {
+    digest.add_row(record->text, record->id);
+  }
+  digest_ = digest.hexadecimal();
   file_->rewind();
 }
 
-const TextBatch* TextSource::next() {
+const TextBatch* TextSource::next() { return read_batch(SIZE_MAX, false); }
+
+TextBatch* TextSource::next_full(size_t most) { return read_batch(most, true); }
+
+TextBatch* TextSource::read_batch(size_t most, bool waits_for_all) {
   batch_.first += batch_.texts.size();
   batch_.texts.clear();
   batch_.ids.clear();
   if (!file_) {
-    if (batch_.first > 0) return nullptr;
-    batch_ = {arguments_.texts, std::vector<std::string>(total_), 0, "the arguments"};
-    return &batch_;
+    const size_t first = batch_.first, count = std::min(most, total_ - first);
+    const auto texts = std::span(arguments_.texts).subspan(first, count);
+    batch_ = {{texts.begin(), texts.end()},
+              std::vector<std::string>(count),
+              first,
+              first == 0 ? "the arguments" : fmt::format("the arguments after text {}", first)};
+    return count == 0 ? nullptr : &batch_;
   }
+  most = std::min(most, texts_at_once_);
   const size_t first_line = file_->line_number() + 1;
-  for (size_t bytes = 0; bytes < kBytesAtOnce && batch_.texts.size() < texts_at_once_;) {
-    std::optional<Record> record = read_record(batch_.texts.empty());
+  for (size_t bytes = 0; bytes < kBytesAtOnce && batch_.texts.size() < most;) {
+    std::optional<Record> record = read_record(waits_for_all || batch_.texts.empty());
     if (!record) break;
     bytes += record->text.size() + record->id.size();
     batch_.texts.push_back(std::move(record->text));
     batch_.ids.push_back(std::move(record->id));
   }
-  if (!is_json_ && batch_.first == 0 && !batch_.texts.empty() && is_json_object(batch_.texts[0])) {
+  const bool may_be_json = !is_json_ && !arguments_.lines;
+  if (may_be_json && batch_.first == 0 && !batch_.texts.empty() &&
+      is_json_object(batch_.texts[0])) {
     report_warning(
         fmt::format("{}: each whole line is taken as a text; for JSON Lines, pass --text-field",
                     file_->name()));
@@ -142,10 +169,27 @@ const TextBatch* TextSource::next() {
   return batch_.texts.empty() ? nullptr : &batch_;
 }
 
+void TextSource::refuse_table(std::string_view first_line) const {
+  constexpr size_t kBytesToJudge = 1 << 16;
+  if (first_line.starts_with(kByteOrderMark)) first_line.remove_prefix(kByteOrderMark.size());
+  if (first_line.size() > kBytesToJudge || first_line.starts_with('{')) return;
+  const std::string start =
+      std::string(first_line).append(file_->unread().substr(0, kBytesToJudge));
+  const std::optional<char> delimiter = table_delimiter(start, start.size() < kBytesToJudge / 2);
+  if (!delimiter) return;
+  fail(
+      "{}: expected UTF-8 lines or JSON Lines, found what looks like {}; if each whole line is a "
+      "text, pass --lines, or else convert it: {}",
+      file_->name(), delimiter == '\t' ? "a tab-separated table" : "CSV",
+      with_pandas(fmt::format("read_csv('FILE', sep='{}', dtype=str, na_filter=False)",
+                              delimiter == '\t' ? "\\t" : std::string(1, *delimiter))));
+}
+
 std::optional<Record> TextSource::read_record(bool wait) {
   while (const std::optional<std::string_view> line = file_->read_line(wait)) {
     const bool is_first = file_->line_number() == 1;
     if (is_first) refuse_other_formats(file_->name(), "", *line);
+    if (is_first && may_be_table_) refuse_table(*line);
     // An editor saves an empty file as a byte-order mark alone.
     if (*line == kByteOrderMark) continue;
     try {

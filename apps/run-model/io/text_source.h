@@ -24,15 +24,22 @@ class TextSource {
 
   // Waits for one text, and adds those that have arrived. Null at the end.
   const TextBatch* next();
+  // Up to `most` texts. It waits for them, so a batch does not depend on when they arrive.
+  TextBatch* next_full(size_t most);
   size_t total() const { return total_; }  // 0 if it is not known
+  // Of all the texts and their ids, unless they come from a pipe.
+  const std::optional<std::string>& digest() const { return digest_; }
 
  private:
+  TextBatch* read_batch(size_t most, bool waits_for_all);
   std::optional<Record> read_record(bool wait);
+  void refuse_table(std::string_view first_line) const;
 
   const TextArguments& arguments_;
   std::optional<InputFile> file_;
-  bool is_json_ = false;
+  bool is_json_ = false, may_be_table_ = false;
   size_t texts_at_once_, total_ = 0;
+  std::optional<std::string> digest_;
   TextBatch batch_;
 };
 
