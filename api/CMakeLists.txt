@@ -20,3 +20,5 @@ set_target_properties(ingot PROPERTIES
 get_target_property(spdlog_file spdlog::spdlog LOCATION)
 cmake_path(GET spdlog_file PARENT_PATH dependencies)
 target_link_options(ingot INTERFACE $<BUILD_INTERFACE:LINKER:-rpath-link,${dependencies}>)
+
+add_subdirectory(mpi)

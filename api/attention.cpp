@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "api/boundary.h"
+#include "api/group.h"
 #include "api/handles.h"
 #include "engine/attention_layer.h"
 #include "engine/rotary_call.h"
@@ -103,6 +104,39 @@ TokenRows rows_of(const ingot_token_rows& given, size_t batch) {
   return {floats_of(given.rows, "rows.data"), given.length, unless_null(given.lengths, batch)};
 }
 
+AttentionArguments arguments_of(const ingot_attention_arguments& given) {
+  return {.batch = static_cast<int64_t>(given.batch),
+          .queries = lengths_of(given.queries, given.batch),
+          .keys = lengths_of(given.keys, given.batch),
+          .query = heads_of(given.query, "query.data"),
+          .key = heads_of(given.key, "key.data"),
+          .value = heads_of(given.value, "value.data"),
+          .result = heads_of(given.result, "result.data"),
+          .bias = scores_of(given.bias.data, given.bias.shape, "bias.data"),
+          .mask = scores_of(given.mask.data, given.mask.shape, "mask.data"),
+          .log_sum_exp = array(given.log_sum_exp, given.log_sum_exp_size, "log_sum_exp"),
+          .starts = unless_null(given.starts, given.batch)};
+}
+
+ingot_status run_layer(ingot_attention_layer* handle,
+                       const ingot_attention_layer_arguments* arguments, bool replicated) {
+  return guarded([&] {
+    AttentionLayer& layer = required(handle, "layer")->layer;
+    call_in(layer.group(), [&] {
+      const ingot_attention_layer_arguments& given = *required(arguments, "arguments");
+      layer.run({.batch = static_cast<int64_t>(given.batch),
+                 .input = rows_of(given.input, given.batch),
+                 .source = rows_of(given.source, given.batch),
+                 .output = array(given.output, given.output_size, "output"),
+                 .ids = unless_null(given.ids, given.batch),
+                 .starts = unless_null(given.starts, given.batch),
+                 .bias = scores_of(given.bias.data, given.bias.shape, "bias.data"),
+                 .mask = scores_of(given.mask.data, given.mask.shape, "mask.data"),
+                 .replicated = replicated});
+    });
+  });
+}
+
 }  // namespace
 
 ingot_status ingot_rotary_create(int64_t heads, int64_t head_size,
@@ -128,9 +162,15 @@ ingot_status ingot_rotary_run(ingot_rotary* rotary, const ingot_rotary_arguments
 
 ingot_status ingot_attention_create(const ingot_attention_options* options,
                                     ingot_attention** attention) {
+  return ingot_attention_create_split(options, nullptr, attention);
+}
+
+ingot_status ingot_attention_create_split(const ingot_attention_options* options,
+                                          ingot_group* group, ingot_attention** attention) {
   return guarded([&] {
     required(attention, "attention");
-    *attention = new ingot_attention{AttentionCall(options_of(*required(options, "options")))};
+    *attention = new ingot_attention{
+        AttentionCall(options_of(*required(options, "options")), group_of(group))};
   });
 }
 
@@ -139,19 +179,8 @@ void ingot_attention_free(ingot_attention* attention) { delete attention; }
 ingot_status ingot_attention_run(ingot_attention* attention,
                                  const ingot_attention_arguments* arguments) {
   return guarded([&] {
-    const ingot_attention_arguments& given = *required(arguments, "arguments");
-    required(attention, "attention")
-        ->call.run({.batch = static_cast<int64_t>(given.batch),
-                    .queries = lengths_of(given.queries, given.batch),
-                    .keys = lengths_of(given.keys, given.batch),
-                    .query = heads_of(given.query, "query.data"),
-                    .key = heads_of(given.key, "key.data"),
-                    .value = heads_of(given.value, "value.data"),
-                    .result = heads_of(given.result, "result.data"),
-                    .bias = scores_of(given.bias.data, given.bias.shape, "bias.data"),
-                    .mask = scores_of(given.mask.data, given.mask.shape, "mask.data"),
-                    .log_sum_exp = array(given.log_sum_exp, given.log_sum_exp_size, "log_sum_exp"),
-                    .starts = unless_null(given.starts, given.batch)});
+    AttentionCall& call = required(attention, "attention")->call;
+    call_in(call.group(), [&] { call.run(arguments_of(*required(arguments, "arguments"))); });
   });
 }
 
@@ -165,13 +194,19 @@ ingot_status ingot_attention_chosen(const ingot_attention* attention, size_t seq
 
 ingot_status ingot_attention_layer_create(const ingot_attention_layer_options* options,
                                           ingot_attention_layer** layer) {
+  return ingot_attention_layer_create_split(options, nullptr, layer);
+}
+
+ingot_status ingot_attention_layer_create_split(const ingot_attention_layer_options* options,
+                                                ingot_group* group, ingot_attention_layer** layer) {
   return guarded([&] {
     required(layer, "layer");
     const ingot_attention_layer_options& given = *required(options, "options");
     *layer = new ingot_attention_layer{
         AttentionLayer({options_of(given.attention), given.width, given.source_width,
                         given.output_width, weights_of(given.query), weights_of(given.key),
-                        weights_of(given.value), weights_of(given.output)})};
+                        weights_of(given.value), weights_of(given.output)},
+                       group_of(group))};
   });
 }
 
@@ -179,18 +214,12 @@ void ingot_attention_layer_free(ingot_attention_layer* layer) { delete layer; }
 
 ingot_status ingot_attention_layer_run(ingot_attention_layer* layer,
                                        const ingot_attention_layer_arguments* arguments) {
-  return guarded([&] {
-    const ingot_attention_layer_arguments& given = *required(arguments, "arguments");
-    required(layer, "layer")
-        ->layer.run({.batch = static_cast<int64_t>(given.batch),
-                     .input = rows_of(given.input, given.batch),
-                     .source = rows_of(given.source, given.batch),
-                     .output = array(given.output, given.output_size, "output"),
-                     .ids = unless_null(given.ids, given.batch),
-                     .starts = unless_null(given.starts, given.batch),
-                     .bias = scores_of(given.bias.data, given.bias.shape, "bias.data"),
-                     .mask = scores_of(given.mask.data, given.mask.shape, "mask.data")});
-  });
+  return run_layer(layer, arguments, false);
+}
+
+ingot_status ingot_attention_layer_step(ingot_attention_layer* layer,
+                                        const ingot_attention_layer_arguments* arguments) {
+  return run_layer(layer, arguments, true);
 }
 
 int64_t ingot_attention_layer_cached(const ingot_attention_layer* layer, int64_t id) {

@@ -4,14 +4,17 @@
 #include <utility>
 
 #include "api/boundary.h"
+#include "api/group.h"
 #include "api/handles.h"
 #include "api/log.h"
+#include "engine/split_session.h"
 #include "text/scoring.h"
 
 using namespace ingot;
 
 struct ingot_generator {
-  explicit ingot_generator(const ingot_model& model) : generator(model.text_model()) {
+  ingot_generator(const ingot_model& model, const ingot_group* group)
+      : generator(model.text_model(), group_of(group)) {
     for (const std::string& text : config.defaults.stop) default_stop.push_back(lend_text(text));
   }
 
@@ -48,12 +51,32 @@ GenerateOptions generate_options(const ingot_generate_options& given) {
   return options;
 }
 
+// Runs a call of the C interface, on all ranks or none.
+template <class Work>
+ingot_status call_of(ingot_generator* handle, const Work& work) {
+  return guarded([&] { call_in(required(handle, "generator")->generator.model().group(), work); });
+}
+
+void log_cache_shares(LanguageModel& model) {
+  Group* group = model.group();
+  if (group == nullptr) return;
+  const int64_t own = model.session().split()->cache().most_pages();
+  std::string shares;
+  group->together({}, [&] {
+    const std::span all = group->gather(std::as_bytes(std::span(&own, 1)));
+    for (const int64_t pages : std::span(reinterpret_cast<int64_t*>(all.data()), group->size())) {
+      shares += ' ' + std::to_string(pages);
+    }
+  });
+  logger().info("pages of the cache on each rank:" + shares);
+}
+
 template <class Method, class Prompt>
 ingot_status generate(Method method, ingot_generator* handle, const Prompt* prompts, size_t count,
                       const ingot_generate_options* options, ingot_generation_callback* callback,
                       void* context) {
-  return guarded([&] {
-    Generator& generator = required(handle, "generator")->generator;
+  return call_of(handle, [&] {
+    Generator& generator = handle->generator;
     required(callback, "callback");
     if (handle->config.warning && !std::exchange(handle->warned, true)) {
       logger().warn(*handle->config.warning);
@@ -70,14 +93,15 @@ ingot_status generate(Method method, ingot_generator* handle, const Prompt* prom
                         generate_options(options ? *options : ingot_generator_defaults(handle)),
                         std::cref(relay));
     if (!going) throw Cancelled{};
+    log_cache_shares(generator.model());
   });
 }
 
 template <class Function, class Text>
 ingot_status score_each(Function function, ingot_generator* handle, const Text* texts, size_t count,
                         const ingot_score_options* options, const ingot_text_score** scores) {
-  return guarded([&] {
-    ingot_generator& self = *required(handle, "generator");
+  return call_of(handle, [&] {
+    ingot_generator& self = *handle;
     required(scores, "scores");
     const ingot_score_options given = or_zeros(options);
     std::vector<decltype(view_of(*texts))> views;
@@ -99,9 +123,14 @@ ingot_status score_each(Function function, ingot_generator* handle, const Text* 
 }  // namespace
 
 ingot_status ingot_generator_create(const ingot_model* model, ingot_generator** generator) {
+  return ingot_generator_create_split(model, nullptr, generator);
+}
+
+ingot_status ingot_generator_create_split(const ingot_model* model, ingot_group* group,
+                                          ingot_generator** generator) {
   return guarded([&] {
     required(generator, "generator");
-    *generator = new ingot_generator(*required(model, "model"));
+    *generator = new ingot_generator(*required(model, "model"), group);
   });
 }
 
@@ -140,10 +169,12 @@ ingot_status ingot_generator_generate_tokens(ingot_generator* generator,
 
 ingot_status ingot_generator_logits(ingot_generator* generator, ingot_token_ids ids,
                                     ingot_tensor** logits) {
-  return guarded([&] {
+  Tensor result;
+  const ingot_status status = call_of(generator, [&] {
     required(logits, "logits");
-    *logits = give_tensor(required(generator, "generator")->generator.logits(view_of(ids)));
+    result = generator->generator.logits(view_of(ids));
   });
+  return status != INGOT_OK ? status : guarded([&] { *logits = give_tensor(std::move(result)); });
 }
 
 ingot_status ingot_generator_score(ingot_generator* generator, const ingot_text* texts,

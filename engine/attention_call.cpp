@@ -36,17 +36,31 @@ OperandStrides<int64_t> of_sequence(OperandStrides<int64_t> strides, int64_t seq
 
 }  // namespace
 
+AttentionCall::AttentionCall(const AttentionOptions& options, std::shared_ptr<Group> group)
+    : rule_(options),
+      runner_(group && options.device.threads == 0 ? group->threads() : options.device.threads) {
+  if (!group) return;
+  if (!options.backend.empty() && options.backend != "auto") {
+    fail("expected the backend auto with a group, found \"{}\"", options.backend);
+  }
+  split_ = std::make_unique<Split>(std::move(group), runner_, rule_.precision);
+}
+
 void AttentionCall::run(const AttentionArguments& arguments) {
   finished_parts_ = 0;
   queries_.set(arguments.batch, arguments.queries, "the queries");
   keys_.set(arguments.batch, arguments.keys, "the keys");
   setting_ = {rule_.precision, !arguments.cache.empty(), runner_.threads(), arguments.batch};
   place_heads(arguments);
-  place_score_arrays(arguments);
-  choose_backends(arguments.cache);
-  place_transformed_heads();
-  run_stages();
-  finished_parts_ = parts_.size();
+  if (split_) {
+    run_split(arguments);
+  } else {
+    place_score_arrays(arguments);
+    choose_backends(arguments.cache);
+    place_transformed_heads();
+    run_stages();
+  }
+  finished_parts_ = arguments.batch;
 }
 
 AttentionChoice AttentionCall::choice(size_t sequence) const {
@@ -172,6 +186,7 @@ void AttentionCall::run_stages() {
   };
   const auto attending = [this](AttentionStage stage) {
     return TiledStage{[=, this](size_t b) {
+                        if (split_) return Demand{};  // the ring attends
                         const Part& part = parts_[b];
                         const AttentionTiles tiles = tiles_of(part);
                         if (tiles.count(stage) == 0) return Demand{};

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "engine/attention_options.h"
+#include "engine/ring_attention.h"
 #include "engine/stage_runner.h"
 #include "ops/cpu/attention_tiles.h"
 
@@ -33,6 +34,9 @@ struct AttentionArguments {
   std::span<float> log_sum_exp;     // [batch, heads, queries], or [heads, tokens] beside `thd`
   std::span<const int64_t> starts;  // the rotary position of each sequence's first key
   std::span<const CachedSequence> cache;  // K and V then hold only the new positions
+  // These two are for a group, whose cache the call keeps itself.
+  std::span<const int64_t> ids;  // of each sequence in that cache
+  bool replicated = false;       // every rank has all the new positions, and not its share
 };
 
 struct AttentionChoice {
@@ -42,11 +46,13 @@ struct AttentionChoice {
 // One thread uses it at a time. Nothing is written until all the arguments have passed.
 class AttentionCall {
  public:
-  explicit AttentionCall(const AttentionOptions& options)
-      : rule_(options), runner_(options.device.threads) {}
+  // With a group, every rank runs it inside Group::call, on its share of the positions.
+  explicit AttentionCall(const AttentionOptions& options, std::shared_ptr<Group> group = {});
 
   const AttentionRule& rule() const { return rule_; }
   StageRunner& runner() { return runner_; }
+  Group* group() const { return split_ ? split_->group.get() : nullptr; }
+  SplitCache& split_cache() const { return split_->cache; }
 
   void run(const AttentionArguments& arguments);
   // How a sequence of the latest call ran.
@@ -63,6 +69,20 @@ class AttentionCall {
     Interval shared;  // bytes of the handover
   };
 
+  struct Split {
+    Split(std::shared_ptr<Group> given, StageRunner& runner, Precision precision);
+    struct Lengths {
+      int64_t queries = 0, keys = 0;
+    };
+
+    std::shared_ptr<Group> group;
+    SplitCache cache;
+    RingAttention ring;
+    RingWork work;
+    std::vector<SplitSequence> uncached;  // of a call without ids
+    std::vector<Lengths> lengths;         // of each sequence, over all the ranks
+  };
+
   void place_heads(const AttentionArguments& arguments);
   void place_score_arrays(const AttentionArguments& arguments);
   void place_transformed_heads();
@@ -73,6 +93,13 @@ class AttentionCall {
   }
   static void clear_padding(const Part& part);
 
+  // In split_call.cpp.
+  void run_split(const AttentionArguments& arguments);
+  Terms terms_of(const AttentionArguments& arguments) const;
+  void add_up_lengths(const AttentionArguments& arguments);
+  void require_share(int64_t own, int64_t total, std::string_view what, int64_t sequence) const;
+  void cut_parts(const AttentionArguments& arguments);
+
   AttentionRule rule_;
   StageRunner runner_;
   cpu::AttentionSetting setting_{};
@@ -80,6 +107,7 @@ class AttentionCall {
   std::vector<Part> parts_;
   size_t finished_parts_ = 0;
   PageBuffer transformed_;  // Q and K after their norms and rotary positions
+  std::unique_ptr<Split> split_;
 };
 
 }  // namespace ingot

@@ -18,7 +18,8 @@ void require_rows(size_t floats, int64_t rows, int64_t width, std::string_view w
 
 }  // namespace
 
-AttentionLayer::AttentionLayer(const AttentionLayerOptions& options) : call_(options.attention) {
+AttentionLayer::AttentionLayer(const AttentionLayerOptions& options, std::shared_ptr<Group> group)
+    : call_(options.attention, std::move(group)) {
   constexpr int64_t kWidest = 1 << 20;
   const AttentionRule& rule = call_.rule();
   require_between(options.width, 1, kWidest, "the width");
@@ -48,6 +49,7 @@ AttentionLayer::AttentionLayer(const AttentionLayerOptions& options) : call_(opt
 
 void AttentionLayer::run(const AttentionLayerArguments& arguments) {
   check(arguments);
+  if (group()) return attend(arguments);
   try {
     make_room_in_cache(arguments.ids);
     attend(arguments);
@@ -66,11 +68,13 @@ void AttentionLayer::run(const AttentionLayerArguments& arguments) {
 }
 
 int64_t AttentionLayer::cached_keys(int64_t id) const {
+  if (group()) return call_.split_cache().length(id);
   const auto found = histories_.find(id);
   return found == histories_.end() ? 0 : found->second.keys;
 }
 
 void AttentionLayer::release(int64_t id) {
+  if (group()) return call_.split_cache().release(id);
   if (auto entry = histories_.extract(id)) page_numbers_.release(entry.mapped().pages);
 }
 
@@ -78,6 +82,9 @@ void AttentionLayer::check(const AttentionLayerArguments& arguments) {
   const TokenRows& input = arguments.input;
   const TokenRows& source = source_ ? arguments.source : input;
   if (!source_ && !arguments.source.data.empty()) fail("a self-attention layer takes no source");
+  if (source_ && group() && !arguments.ids.empty()) {
+    fail("a cross-attention layer with a group has no cache, and takes no ids");
+  }
   queries_.set(arguments.batch, {input.length, input.lengths}, "the input");
   keys_.set(arguments.batch, {source.length, source.lengths}, "the source");
   require_rows(input.data.size(), queries_.tokens(), input_->inputs(), "the input");
@@ -136,8 +143,14 @@ void AttentionLayer::attend(const AttentionLayerArguments& arguments) {
              .bias = arguments.bias,
              .mask = arguments.mask,
              .starts = arguments.starts,
-             .cache = cached_});
-  output_->run(call_.runner(), tokens, result.data(), arguments.output.data());
+             .cache = cached_,
+             .ids = arguments.ids,
+             .replicated = arguments.replicated});
+  const auto project = [&] {
+    output_->run(call_.runner(), tokens, result.data(), arguments.output.data());
+  };
+  // A split cache has grown by now, so a failure here must break the group.
+  group() ? group()->together({}, std::cref(project)) : project();
 }
 
 }  // namespace ingot

@@ -33,13 +33,15 @@ struct AttentionLayerArguments {
   std::span<const int64_t> starts;
   ScoreArray<float> bias;
   ScoreArray<uint8_t> mask;
+  bool replicated = false;  // every rank of a group has all the tokens, and not its share
 };
 
 // One thread uses it at a time. A call that fails leaves the cache as it was.
 class AttentionLayer {
  public:
-  explicit AttentionLayer(const AttentionLayerOptions& options);
+  explicit AttentionLayer(const AttentionLayerOptions& options, std::shared_ptr<Group> group = {});
 
+  Group* group() const { return call_.group(); }
   void run(const AttentionLayerArguments& arguments);
 
   int64_t cached_keys(int64_t id) const;

@@ -1,12 +1,20 @@
 // Runs together the neighbouring requests that one plan accepts, which is nearly always all.
 #include "engine/token_session.h"
 
+#include "engine/split_session.h"
+
 namespace ingot {
 
-TokenSession::TokenSession(std::shared_ptr<const TokenModel> model)
-    : model_(std::move(model)), executor_(model_->model()) {}
+TokenSession::TokenSession(std::shared_ptr<const TokenModel> model, std::shared_ptr<Group> group)
+    : model_(std::move(model)), executor_(model_->model()) {
+  if (group) split_ = std::make_shared<SplitSession>(std::move(group), *model_, executor_);
+}
 
 bool TokenSession::run(const TokenJob& job, std::span<const TokenRequest> requests) {
+  if (split_) {
+    split_->run(job, requests, results_, result_starts_);
+    return true;
+  }
   result_starts_.assign(1, 0);
   while (!requests.empty()) {
     const auto plan = model_->plan(job, TokenPlan::sizes_of(requests[0]));

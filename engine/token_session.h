@@ -11,10 +11,14 @@
 
 namespace ingot {
 
+class Group;
+class SplitSession;
+
 // One thread uses a session at a time.
 class TokenSession {
  public:
-  explicit TokenSession(std::shared_ptr<const TokenModel> model);
+  // With a group, it runs as SplitSession says, and must not be moved.
+  explicit TokenSession(std::shared_ptr<const TokenModel> model, std::shared_ptr<Group> group = {});
 
   // Allocates nothing at sizes that it has seen or exceeded. Returns false, with no results, if
   // the job is cached and some request's sizes allow no cache.
@@ -25,6 +29,7 @@ class TokenSession {
   std::span<const int64_t> ids(size_t request) const { return result<int64_t>(request); }
 
   Executor& executor() { return executor_; }
+  SplitSession* split() const { return split_.get(); }  // null without a group
 
  private:
   template <class T>
@@ -35,6 +40,7 @@ class TokenSession {
 
   std::shared_ptr<const TokenModel> model_;
   Executor executor_;
+  std::shared_ptr<SplitSession> split_;
   TokenBatch batch_;
   std::vector<std::byte> results_;
   std::vector<size_t> result_starts_;

@@ -19,7 +19,8 @@ using GenerationCallback = std::function<bool(const GenerationEvent&)>;
 // One thread uses a generator at a time.
 class Generator {
  public:
-  explicit Generator(std::shared_ptr<const TextModel> model);
+  // With a group, every rank makes the same calls, inside Group::call.
+  explicit Generator(std::shared_ptr<const TextModel> model, std::shared_ptr<Group> group = {});
 
   // All prompts are checked before the first event. One that is too long fails the call.
   void generate(std::span<const std::string_view> prompts, const GenerateOptions& options,
@@ -35,6 +36,7 @@ class Generator {
  private:
   void set_limits(std::span<const std::span<const int32_t>> prompts, const GenerateOptions& options,
                   const TokenJob& job);
+  int64_t tokens_for_all_ranks() const;
   int64_t tokens_in_a_step(const TokenJob& job) const;
   void plan_step(bool cached, int64_t most);
   void choose_tokens(const GenerateOptions& options);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "engine/split_session.h"
 #include "ops/attention.h"
 #include "runtime/cancellation.h"
 #include "runtime/error.h"
@@ -33,15 +34,32 @@ int64_t page_bytes(const Graph& graph, Precision precision) {
 
 }  // namespace
 
-LanguageModel::LanguageModel(std::shared_ptr<const TextModel> model)
+LanguageModel::LanguageModel(std::shared_ptr<const TextModel> model, std::shared_ptr<Group> group)
     : model_(std::move(model)),
-      session_(model_->tokens()),
+      session_(model_->tokens(), std::move(group)),
       config_(GenerationConfig::beside(model_->model().path())),
       logits_(model_->logits_output()) {
   const TokenJob greedy = job_for(Readout::best_ids);
   model_->require_vocabulary_logits(greedy);
   positions_ = model_->max_positions(greedy).value_or(INT32_MAX);
   vocabulary_size_ = model_->tokens()->vocabulary_size(greedy).value_or(0);
+  if (const SplitSession* split = session_.split()) {
+    split->require_splittable(*model_->tokens()->plan({logits_, Readout::best_ids, true}));
+  }
+}
+
+Group* LanguageModel::group() const {
+  return session_.split() ? &session_.split()->group() : nullptr;
+}
+
+void LanguageModel::release(std::vector<int32_t>& pages) {
+  if (session_.split() && !pages.empty()) session_.split()->cache().release(pages[0]);
+  pages_.release(pages);
+}
+
+void LanguageModel::release_all() {
+  if (session_.split()) session_.split()->cache().release_all();
+  pages_.release_all();
 }
 
 TokenJob LanguageModel::job_for(Readout readout) const {
@@ -93,6 +111,12 @@ void LanguageModel::check_fits(std::span<const int32_t> ids, int64_t pages, std:
 }
 
 int64_t LanguageModel::page_limit(const TokenJob& job, size_t cache_tokens, int64_t wanted) const {
+  const int64_t own = own_page_limit(job, cache_tokens, wanted);
+  return group() ? group()->least(Terms().add(cache_tokens, wanted), own) : own;
+}
+
+int64_t LanguageModel::own_page_limit(const TokenJob& job, size_t cache_tokens,
+                                      int64_t wanted) const {
   if (!job.cached) return wanted;
   if (cache_tokens > 0) {
     return pages_for(static_cast<int64_t>(std::min<size_t>(cache_tokens, INT32_MAX)));
@@ -101,7 +125,8 @@ int64_t LanguageModel::page_limit(const TokenJob& job, size_t cache_tokens, int6
   const std::optional<int64_t> spare = wanted > held ? spare_memory() : std::nullopt;
   if (!spare) return wanted;
   const Precision precision = model_->model().options().backend.precision;
-  const int64_t further = *spare / page_bytes(model_->tokens()->plan(job)->graph, precision);
+  int64_t further = *spare / page_bytes(model_->tokens()->plan(job)->graph, precision);
+  if (group()) further = further * group()->size() / group()->ranks_on_host();
   return std::max({(held + further) / 2, held, int64_t{1}});
 }
 

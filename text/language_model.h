@@ -19,12 +19,17 @@ inline constexpr size_t kDefaultSequences = 32;
 // What generating and scoring share. One thread uses it at a time.
 class LanguageModel {
  public:
-  explicit LanguageModel(std::shared_ptr<const TextModel> model);
+  // With a group, every rank does the same jobs, inside Group::call.
+  explicit LanguageModel(std::shared_ptr<const TextModel> model, std::shared_ptr<Group> group = {});
 
   const TextModel& text() const { return *model_; }
   const GenerationConfig& config() const { return config_; }
   TokenSession& session() { return session_; }
   PageNumbers& pages() { return pages_; }
+  // Use these and not the pages' own: a group's cache is freed too.
+  void release(std::vector<int32_t>& pages);
+  void release_all();
+  Group* group() const;  // or null
   int64_t positions() const { return positions_; }
   int64_t vocabulary_size() const { return vocabulary_size_; }  // 0 if the graph does not say
 
@@ -40,10 +45,12 @@ class LanguageModel {
                   size_t number) const;
 
   // The most pages for a call that could use `wanted`: as many as hold `cache_tokens`, or for 0,
-  // as many as fit in half of the spare memory.
+  // as many as fit in half of the spare memory. A group's are counted over all its ranks.
   int64_t page_limit(const TokenJob& job, size_t cache_tokens, int64_t wanted) const;
 
  private:
+  int64_t own_page_limit(const TokenJob& job, size_t cache_tokens, int64_t wanted) const;
+
   std::shared_ptr<const TextModel> model_;
   TokenSession session_;
   PageNumbers pages_;

@@ -27,7 +27,7 @@ class Reader {
     for (const Passage& passage : passages) longest = std::max(longest, passage.ids.size());
     counting_.resize(longest);
     std::iota(counting_.begin(), counting_.end(), 0);
-    model.pages().release_all();
+    model.release_all();
   }
 
   void read(TokenJob job, const RowCallback& callback) {
@@ -44,7 +44,7 @@ class Reader {
           const size_t width = rows.size() / (end - first_row);
           callback(passage, row, rows.subspan((row - first_row) * width, width));
         }
-        if (end == std::ssize(passages_[passage].ids)) model_.pages().release(pages_[i]);
+        if (end == std::ssize(passages_[passage].ids)) model_.release(pages_[i]);
       }
       place = next;
     }

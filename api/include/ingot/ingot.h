@@ -9,6 +9,7 @@
 #include "ingot/cpp/comparison.h"
 #include "ingot/cpp/embedder.h"
 #include "ingot/cpp/generator.h"
+#include "ingot/cpp/group.h"
 #include "ingot/cpp/mask_filler.h"
 #include "ingot/cpp/model.h"
 #include "ingot/cpp/multi_head_attention.h"

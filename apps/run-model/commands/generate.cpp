@@ -5,7 +5,7 @@
 
 #include "arguments.h"
 #include "io/console.h"
-#include "io/text_source.h"
+#include "io/shared_texts.h"
 
 namespace run_model {
 namespace {
@@ -75,22 +75,43 @@ class OrderedPrinter {
   size_t next_ = 0;
 };
 
-}  // namespace
-
-Status execute(const GenerateArguments& arguments) {
+// Only rank 0 prints.
+void generate(const GenerateArguments& arguments, const ingot::Group& group) {
   ingot::GenerateOptions options = arguments.options;
   options.seed = arguments.seed ? *arguments.seed : std::random_device()();
-  TextSource source(arguments.texts, options.batch_size);
-  ingot::Generator generator(arguments.model.load());
+  ModelArguments model = arguments.model;
+  if (model.options.threads == 0) model.options.threads = group.threads();
+  SharedTexts source(arguments.texts, options.batch_size, group);
+  ingot::Generator generator(model.load(), group);
+  group.broadcast("");  // so that a rank that has failed need not wait for the first text
   for (Progress progress(source.total(), true); const TextBatch* batch = source.next();) {
     options.first_prompt = batch->first;
+    if (group.rank() > 0) {
+      generator.stream(batch->texts, options, [](const auto& /*event*/) { return true; });
+      continue;
+    }
     // The library numbers prompts across batches, so its messages lack only the file.
     const auto stream = [&] {
       generator.stream(batch->texts, options, OrderedPrinter(*batch, arguments.json, progress));
     };
     arguments.texts.input ? within(batch->origin, stream) : stream();
   }
-  return kDone;
+}
+
+}  // namespace
+
+Status execute(const GenerateArguments& arguments) {
+  const ingot::Group group = arguments.context_parallel ? ingot::Group::mpi() : ingot::Group();
+  if (group.rank() > 0) ingot_set_log_callback(nullptr, nullptr);
+  try {
+    generate(arguments, group);
+    return kDone;
+  } catch (const std::exception& error) {
+    group.report(error.what());
+    // Rank 0 may never hear of a failure that broke the group.
+    if (group.rank() == 0 || group.is_broken()) throw;
+    return kBadInput;
+  }
 }
 
 }  // namespace run_model

@@ -1,6 +1,7 @@
 // Attention on the caller's arrays.
 #pragma once
 
+#include "ingot/cpp/group.h"
 #include "ingot/cpp/model.h"
 #include "ingot/cpp/rotary.h"
 
@@ -101,10 +102,12 @@ inline ingot_attention_options raw(const AttentionOptions& options, ingot_rotary
 
 class Attention {
  public:
-  explicit Attention(const AttentionOptions& options) {
+  // With a group, every rank makes each call, on its share of the positions.
+  explicit Attention(const AttentionOptions& options, const Group& group = {}) {
     ingot_rotary_options rotary{};
     const ingot_attention_options raw = detail::raw(options, rotary);
-    handle_ = detail::create(ingot_attention_free, ingot_attention_create, &raw);
+    handle_ =
+        detail::create(ingot_attention_free, ingot_attention_create_split, &raw, group.handle());
   }
 
   // Throws the reason if a backend that was chosen by name declines a sequence.

@@ -4,6 +4,7 @@
 #include <exception>
 #include <functional>
 
+#include "ingot/cpp/group.h"
 #include "ingot/cpp/model.h"
 #include "ingot/cpp/profiler.h"
 
@@ -64,8 +65,10 @@ using GenerationCallback = std::function<bool(const GenerationEvent&)>;
 
 class Generator {
  public:
-  explicit Generator(const Model& model)
-      : handle_(detail::create(ingot_generator_free, ingot_generator_create, model.handle())) {}
+  // With a group, every rank makes the same calls, and gets every result.
+  explicit Generator(const Model& model, const Group& group = {})
+      : handle_(detail::create(ingot_generator_free, ingot_generator_create_split, model.handle(),
+                               group.handle())) {}
   explicit Generator(const std::filesystem::path& path) : Generator(Model(path)) {}
 
   // The continuation, without the prompt.

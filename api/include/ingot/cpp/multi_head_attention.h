@@ -40,7 +40,9 @@ struct LayerArguments {
 
 class MultiHeadAttention {
  public:
-  MultiHeadAttention(const AttentionOptions& options, const Projections& projections) {
+  // With a group, every rank makes each call, and the cache is split between them.
+  MultiHeadAttention(const AttentionOptions& options, const Projections& projections,
+                     const Group& group = {}) {
     const auto linear = [](const Linear& given) {
       return ingot_linear{detail::raw(given.weight), detail::raw(given.bias)};
     };
@@ -49,11 +51,23 @@ class MultiHeadAttention {
         detail::raw(options, rotary), projections.width,         projections.source_width,
         projections.output_width,     linear(projections.query), linear(projections.key),
         linear(projections.value),    linear(projections.output)};
-    handle_ = detail::create(ingot_attention_layer_free, ingot_attention_layer_create, &raw);
+    handle_ = detail::create(ingot_attention_layer_free, ingot_attention_layer_create_split, &raw,
+                             group.handle());
   }
 
-  // A call that throws leaves the cache as it was.
-  void run(const LayerArguments& given) {
+  // A call that throws leaves the cache as it was. In a group, each rank gives its share of the
+  // tokens.
+  void run(const LayerArguments& given) { call(ingot_attention_layer_run, given); }
+  // The same, but every rank gives all the new tokens, and gets all the output.
+  void step(const LayerArguments& given) { call(ingot_attention_layer_step, given); }
+
+  // How many keys the cache holds under an id.
+  int64_t cached(int64_t id) const { return ingot_attention_layer_cached(handle_.get(), id); }
+  // Forgets a sequence. Its pages go to later ones.
+  void release(int64_t id) { detail::check(ingot_attention_layer_release(handle_.get(), id)); }
+
+ private:
+  void call(decltype(ingot_attention_layer_run)* function, const LayerArguments& given) {
     const auto rows = [&](const TokenRows& tokens) {
       return ingot_token_rows{detail::raw(tokens.rows), tokens.length,
                               detail::counted(tokens.lengths, given.batch, "the lengths")};
@@ -68,15 +82,9 @@ class MultiHeadAttention {
         detail::counted(given.starts, given.batch, "the starts"),
         detail::raw<ingot_attention_bias>(given.bias, "the bias"),
         detail::raw<ingot_attention_mask>(given.mask, "the mask")};
-    detail::check(ingot_attention_layer_run(handle_.get(), &raw));
+    detail::check(function(handle_.get(), &raw));
   }
 
-  // How many keys the cache holds under an id.
-  int64_t cached(int64_t id) const { return ingot_attention_layer_cached(handle_.get(), id); }
-  // Forgets a sequence. Its pages go to later ones.
-  void release(int64_t id) { detail::check(ingot_attention_layer_release(handle_.get(), id)); }
-
- private:
   detail::Handle<ingot_attention_layer> handle_{nullptr, nullptr};
 };
 
