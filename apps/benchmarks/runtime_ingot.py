@@ -22,7 +22,15 @@ def structure(**fields: Any) -> Any:
 CText = structure(data=c.c_char_p, size=SIZE)
 TokenIds = structure(data=c.POINTER(c.c_int32), size=SIZE)
 ModelOptions = structure(
-    precision=c.c_int, device=c.c_int, threads=c.c_int, no_fusion=c.c_bool, file=c.c_char_p
+    precision=c.c_int,
+    device=c.c_int,
+    threads=c.c_int,
+    no_fusion=c.c_bool,
+    file=c.c_char_p,
+    revision=c.c_char_p,
+    offline=c.c_bool,
+    progress=c.c_void_p,
+    progress_context=c.c_void_p,
 )
 EmbedOptions = structure(
     pooling=c.c_int,
