@@ -13,7 +13,7 @@ from toolchain import ROOT, Toolchain
 
 
 def without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
-    return member.replace(uid=0, gid=0, uname="", gname="")
+    return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 
 def write_archive(tree: Path, dist: Path) -> None:
