@@ -57,12 +57,23 @@ test-sanitized: | .env/installed
 	$(BUILD)-sanitized/bin/run-model check models/tiny/*/
 	python -m pytest -q --build-dir=$(BUILD)-sanitized tests/cuda
 
+# Each of our parsers, under libFuzzer and the sanitizers. See SECURITY.md.
+.PHONY: fuzz
+FUZZERS ?= onnx tokenizer array cache
+FUZZ_SECONDS ?= 1200
+fuzz: | .env/installed
+	cmake -S . -B $(BUILD)-fuzz -G Ninja -DCMAKE_PREFIX_PATH=$(ENV) \
+		-DCMAKE_C_COMPILER=$(ENV)/bin/clang-22 -DCMAKE_CXX_COMPILER=$(ENV)/bin/clang++-22 \
+		-DINGOT_SANITIZE=address,undefined,fuzzer-no-link -DCMAKE_CXX_FLAGS=-D_GLIBCXX_ASSERTIONS
+	cmake --build $(BUILD)-fuzz -j $(JOBS) --target $(FUZZERS:=_fuzzer)
+	python -m tests.fuzz.run $(BUILD)-fuzz $(FUZZERS) --seconds $(FUZZ_SECONDS)
+
 # After a build, since clang-tidy needs the compile commands and any generated headers.
 lint: build
 	@clang-format --dry-run --Werror $(SOURCES)
 	ruff format --check .
 	ruff check .
-	mypy $(shell git ls-files '*.py' ':!tests')
+	mypy $(shell git ls-files '*.py' '*.pyi' ':!tests')
 	run-clang-tidy -quiet -hide-progress -j $(JOBS) -p $(BUILD) '\.c(pp|xx|u)?$$'
 
 format: | .env/installed

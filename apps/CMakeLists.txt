@@ -1,4 +1,5 @@
 add_subdirectory(run-model)
+add_subdirectory(benchmarks)
 add_subdirectory(examples)
 
 option(INGOT_PYTHON "Build the Python module" ON)

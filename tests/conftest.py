@@ -24,6 +24,11 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_configure(config):
+    """Tests import the module that was built."""
+    sys.path.insert(0, str(config.getoption("--build-dir").resolve() / "python"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def temporary_weight_cache(tmp_path_factory):
     """No test reads or fills the user's own cache."""

@@ -1,6 +1,7 @@
 """The texts of each workload, with their token ids, and the images."""
 
 import random
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,14 @@ def made_up_lines() -> tuple[list[str], list[str]]:
 
     paragraphs = [" ".join(sentence() for _ in range(rng.randint(1, 4))) for _ in range(400)]
     return [sentence() for _ in range(1000)], paragraphs
+
+
+def sentences(text_folder: Path | None, count: int) -> list[str]:
+    """The lines of the folder's sentences.txt, or made-up ones, repeated up to `count`."""
+    lines = made_up_lines()[0]
+    if text_folder:
+        lines = (text_folder / "sentences.txt").read_text("utf-8-sig").splitlines()
+    return list(islice(cycle(lines), count))
 
 
 def made_up_images(quick: bool) -> dict[str, list[Floats]]:

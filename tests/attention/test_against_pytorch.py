@@ -1,8 +1,6 @@
 """A seeded sample of the attention call and the layer, against PyTorch in f64."""
 
-import ctypes as c
-
-import attention_binding as binding
+import ingot
 import numpy as np
 import pytest
 import torch
@@ -25,13 +23,8 @@ def wide(*arrays):
     return [torch.from_numpy(array).double() for array in arrays]
 
 
-def attend(build_dir, level, query, key, value, given=None, **fields):
-    sizes = {"heads": query.shape[1], "head_size": query.shape[3]}
-    sizes |= {"kv_heads": key.shape[1], "value_size": value.shape[3]}
-    result = np.empty((*query.shape[:3], value.shape[3]), np.float32)
-    handle = binding.Handle(build_dir, binding.options(level, **sizes, **fields))
-    handle.run(binding.arguments(query, key, value, result, **given or {}))
-    return result
+def attend(level, *arrays, **options):
+    return ingot.attention(*arrays, layout="bhsd", precision=level, **options)
 
 
 def random_heads(random, heads, kv_heads):
@@ -44,7 +37,7 @@ def random_heads(random, heads, kv_heads):
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("kv_heads", [1, 2, 6])
 @pytest.mark.parametrize("mask", ["none", "top left", "bottom right", "boolean", "bias"])
-def test_the_call(build_dir, level, kv_heads, mask):
+def test_the_call(level, kv_heads, mask):
     random = np.random.default_rng([kv_heads, len(mask)])
     arrays = random_heads(random, 6, kv_heads)
     shape = (arrays[0].shape[2], arrays[1].shape[2])
@@ -55,21 +48,21 @@ def test_the_call(build_dir, level, kv_heads, mask):
         "none": ({"scale": 0.1}, {"scale": 0.1}),
         "top left": ({"causal": True}, {"is_causal": True}),
         "bottom right": (
-            {"causal": True, "alignment": binding.BOTTOM_RIGHT},
+            {"causal": True, "alignment": "bottom_right"},
             {"attn_mask": causal_lower_right(*shape)},
         ),
         "boolean": (
-            {"given": {"mask": binding.per_score(visible)}},
+            {"mask": visible},
             {"attn_mask": torch.from_numpy(visible)},
         ),
-        "bias": ({"given": {"bias": binding.per_score(bias)}}, {"attn_mask": wide(bias)[0]}),
+        "bias": ({"bias": bias}, {"attn_mask": wide(bias)[0]}),
     }[mask]
     expected = functional.scaled_dot_product_attention(*wide(*arrays), enable_gqa=True, **theirs)
-    assert_promise_kept(attend(build_dir, level, *arrays, **ours), expected, level)
+    assert_promise_kept(attend(level, *arrays, **ours), expected, level)
 
 
 @pytest.mark.parametrize("heads", [1, 5, 8, 12])
-def test_default_slopes_are_those_of_transformers(build_dir, heads):
+def test_default_slopes_are_those_of_transformers(heads):
     from transformers.models.bloom.modeling_bloom import build_alibi_tensor
 
     arrays = random_heads(np.random.default_rng(heads), heads, heads)
@@ -77,13 +70,11 @@ def test_default_slopes_are_those_of_transformers(build_dir, heads):
     bias = build_alibi_tensor(torch.ones(1, keys), heads, torch.float64)
     bias = bias + torch.full((queries, keys), -torch.inf).triu(1)
     expected = functional.scaled_dot_product_attention(*wide(*arrays), bias)
-    assert_promise_kept(
-        attend(build_dir, "exact", *arrays, causal=True, alibi=True), expected, "exact"
-    )
+    assert_promise_kept(attend("exact", *arrays, causal=True, alibi=True), expected, "exact")
 
 
 @pytest.mark.parametrize("interleaved", [False, True])
-def test_norms_and_then_rotary_positions(build_dir, interleaved):
+def test_norms_and_then_rotary_positions(interleaved):
     arrays = random_heads(np.random.default_rng(0), 2, 2)
     size = arrays[0].shape[3]
 
@@ -102,16 +93,16 @@ def test_norms_and_then_rotary_positions(build_dir, interleaved):
     )
     expected = functional.scaled_dot_product_attention(turned(query), turned(key), value)
     fields = {
-        "query_norm": binding.Norm(1),
-        "key_norm": binding.Norm(2),
-        "rotary": c.pointer(binding.Rotary(interleaved)),
+        "query_norm": {"kind": "rms"},
+        "key_norm": {"kind": "layer"},
+        "rotary": {"interleaved": interleaved},
     }
-    assert_promise_kept(attend(build_dir, "exact", *arrays, **fields), expected, "exact")
+    assert_promise_kept(attend("exact", *arrays, **fields), expected, "exact")
 
 
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("source_width", [0, 40])
-def test_the_layer(build_dir, level, source_width):
+def test_the_layer(level, source_width):
     torch.manual_seed(0)
     width = source_width or 96
     layer = torch.nn.MultiheadAttention(96, 4, kdim=width, vdim=width, batch_first=True)
@@ -126,19 +117,8 @@ def test_the_layer(build_dir, level, source_width):
         layer.out_proj.weight,
     ]
     biases = [*layer.in_proj_bias.chunk(3), layer.out_proj.bias]
-    projections = tuple(
-        binding.Linear(binding.floats(weight.numpy()), binding.floats(bias.numpy()))
-        for weight, bias in zip(weights, biases, strict=True)
-    )
-    options = binding.options(level, heads=4, head_size=24)
-    handle = binding.Handle(
-        build_dir, binding.LayerOptions(options, 96, source_width, 0, projections)
-    )
-    found = np.empty_like(tokens)
-    given = binding.LayerArguments(
-        3, binding.TokenRows(binding.floats(tokens), 21), output=binding.floats(found)
-    )
-    if source_width:
-        given.source = binding.TokenRows(binding.floats(source), 70)
-    handle.run(given)
+    names = ["query", "key", "value", "output"]
+    given = dict(zip([*names, *(f"{name}_bias" for name in names)], weights + biases, strict=True))
+    ours = ingot.MultiHeadAttention(4, cross=source_width > 0, precision=level, **given)
+    found = ours(tokens, source=source if source_width else None)
     assert_promise_kept(found, layer.double()(*wide(tokens, source, source))[0], level)

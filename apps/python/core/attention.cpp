@@ -78,9 +78,19 @@ class Arrays {
     return {array.data(), array.size()};
   }
 
+  // The wrapper would take an empty array for none.
+  template <class T>
+  ingot::Span<const T> optional(const char* name) {
+    const auto values = dense<const T>(name);
+    if (values.size == 0 && !given_[name].is_none() && number("work") > 0) {
+      throw ingot::Error(std::string(name) + " is empty");
+    }
+    return values;
+  }
+
   template <class T>
   ingot::PerScore<T> per_score(const char* name) {
-    ingot::PerScore<T> result{dense<const T>(name)};
+    ingot::PerScore<T> result{optional<T>(name)};
     if (result.values.size == 0) return result;
     for (size_t axis = 0; axis < held_.back().ndim(); ++axis) {
       result.shape.at(axis) = held_.back().shape_ptr()[axis];
@@ -102,8 +112,8 @@ class Arrays {
   }
 
   ingot::Lengths lengths(const std::string& side) {
-    return {number((side + "_padded").c_str()), dense<const int64_t>((side + "_lengths").c_str()),
-            dense<const int64_t>((side + "_offsets").c_str())};
+    return {number((side + "_padded").c_str()), optional<int64_t>((side + "_lengths").c_str()),
+            optional<int64_t>((side + "_offsets").c_str())};
   }
 
   ingot::Linear linear(const std::string& name) {
@@ -134,7 +144,7 @@ void run_attention(ingot::Attention& attention, const nb::dict& given) {
                                             .bias = arrays.per_score<float>("bias"),
                                             .mask = arrays.per_score<uint8_t>("mask"),
                                             .log_sum_exp = arrays.dense<float>("log_sum_exp"),
-                                            .starts = arrays.dense<const int64_t>("starts")};
+                                            .starts = arrays.optional<int64_t>("starts")};
   run_released([&] { attention.run(arguments); });
 }
 
@@ -144,7 +154,7 @@ void run_rotary(ingot::RotaryEmbedding& rotary, const nb::dict& given) {
                                          .positions = arrays.lengths("query"),
                                          .input = arrays.heads<const float>("input"),
                                          .result = arrays.heads<float>("result"),
-                                         .starts = arrays.dense<const int64_t>("starts")};
+                                         .starts = arrays.optional<int64_t>("starts")};
   run_released([&] { rotary.run(arguments); });
 }
 
@@ -165,12 +175,12 @@ void run_layer(ingot::MultiHeadAttention& layer, const nb::dict& given) {
   Arrays arrays(given);
   const ingot::LayerArguments arguments{
       .batch = static_cast<size_t>(arrays.number("batch")),
-      .input = {arrays.dense<const float>("input"), 0, arrays.dense<const int64_t>("lengths")},
+      .input = {arrays.dense<const float>("input"), 0, arrays.optional<int64_t>("lengths")},
       .output = arrays.dense<float>("output"),
       .source = {arrays.dense<const float>("source"), 0,
-                 arrays.dense<const int64_t>("source_lengths")},
-      .ids = arrays.dense<const int64_t>("ids"),
-      .starts = arrays.dense<const int64_t>("starts"),
+                 arrays.optional<int64_t>("source_lengths")},
+      .ids = arrays.optional<int64_t>("ids"),
+      .starts = arrays.optional<int64_t>("starts"),
       .bias = arrays.per_score<float>("bias"),
       .mask = arrays.per_score<uint8_t>("mask")};
   run_released([&] { layer.run(arguments); });

@@ -205,9 +205,14 @@ nb::list score(Generator& generator, nb::handle given, const nb::dict& keywords)
   return results;
 }
 
-template <class Job>
-Job make_job(const ingot::Model& model) {
-  return released([&] { return Job(model); });
+template <class Job, class... Others>
+Job make_job(const ingot::Model& model, const Others&... others) {
+  return released([&] { return Job(model, others...); });
+}
+
+ingot::Group join_ranks(uintptr_t communicator) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): Python has no other way to give an address
+  return released([&] { return ingot::Group::mpi(reinterpret_cast<const void*>(communicator)); });
 }
 
 }  // namespace
@@ -228,8 +233,14 @@ void bind_text_jobs(nb::module_& module) {
   nb::class_<MaskFiller>(module, "MaskFiller")
       .def_static("create", make_job<MaskFiller>)
       .def("fill", fill);
+  nb::class_<ingot::Group>(module, "Group")
+      .def_static("mpi", join_ranks)
+      .def("rank", &ingot::Group::rank)
+      .def("size", &ingot::Group::size)
+      .def("threads", &ingot::Group::threads);
   nb::class_<Generator>(module, "Generator")
       .def_static("create", make_job<Generator>)
+      .def_static("create_split", make_job<Generator, ingot::Group>)
       .def("generate", generate, "prompts"_a, "options"_a, "listener"_a.none())
       .def("score", score)
       .def("logits", [](Generator& self, const ingot::TokenIds& ids) {

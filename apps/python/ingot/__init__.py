@@ -21,6 +21,7 @@ from ingot._generator import (
     ScoreOptions,
     TextScore,
 )
+from ingot._group import Group
 from ingot._labels import Classification, Classifier, Entity, MaskCandidate, MaskFiller
 from ingot._model import Model, ModelOptions, Port
 from ingot._onnxruntime import (
@@ -56,6 +57,7 @@ __all__ = [
     "GenerationEvent",
     "Generator",
     "GraphOptimizationLevel",
+    "Group",
     "HeadNorm",
     "InferenceSession",
     "MaskCandidate",

@@ -152,6 +152,7 @@ class Attention:
         sums = np.empty((rows, heads, queries if with_sums else 0), np.float32)
         arrays = {
             "batch": batch,
+            "work": result.size * keys,
             "packed": int(packed),
             "query": q,
             "key": k,
@@ -203,9 +204,8 @@ class RotaryEmbedding:
         result, view = write_heads(out, given.shape, layout, zeroed=True)
         batch, places = positions("query", given, layout, lengths, offsets)
         arrays = {"batch": batch, "packed": int(layout == "thd"), "input": given, "result": view}
-        self._calls.call(
-            _core.RotaryEmbedding.run, {**arrays, **places, "starts": dense(starts, np.int64)}
-        )
+        arrays |= places | {"work": result.size, "starts": dense(starts, np.int64)}
+        self._calls.call(_core.RotaryEmbedding.run, arrays)
         return result
 
 
@@ -292,6 +292,7 @@ class MultiHeadAttention:
         result = np.empty((*rows.shape[:-1], self._output_width), np.float32)
         arrays = {
             "batch": counts.size,
+            "work": result.size,
             "input": rows,
             "lengths": counts,
             "output": result,

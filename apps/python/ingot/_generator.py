@@ -10,7 +10,8 @@ from typing import Literal, TypeAlias, TypedDict, Unpack, cast, get_args, overlo
 import numpy as np
 
 from ingot import _core
-from ingot._model import ModelOptions, ModelSource, as_model
+from ingot._group import Group
+from ingot._model import Model, ModelOptions, ModelSource, as_model
 from ingot._relay import Relay
 from ingot._tensor import Floats
 from ingot._texts import TokenIds, id_list
@@ -82,11 +83,22 @@ def with_stop_list(options: GenerateOptions) -> GenerateOptions:
 
 
 class Generator:
-    """Several prompts or texts may be strings, or sequences of token ids."""
+    """Several prompts or texts may be strings, or sequences of token ids.
 
-    def __init__(self, model: ModelSource, **options: Unpack[ModelOptions]) -> None:
+    With a `group`, its ranks split each text's tokens between them, and all get every result.
+    """
+
+    def __init__(
+        self, model: ModelSource, *, group: Group | None = None, **options: Unpack[ModelOptions]
+    ) -> None:
+        if group and not isinstance(model, Model):
+            options["threads"] = options.get("threads") or group.threads
         self.model = as_model(model, options)
-        self._generators = Pool(partial(_core.Generator.create, self.model._model))
+        if group:
+            make = partial(_core.Generator.create_split, self.model._model, group._group)
+            self._generators = Pool(make, group._turn)
+        else:
+            self._generators = Pool(partial(_core.Generator.create, self.model._model))
 
     @overload
     def generate(self, prompt: str, **options: Unpack[GenerateOptions]) -> str: ...  # type: ignore[overload-overlap]

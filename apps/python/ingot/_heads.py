@@ -60,7 +60,7 @@ def write_heads(
     """The result in `layout`, and a view of it that has `shape`, in the order bshd."""
     own_shape = tuple(shape[axis] for axis in TO_BSHD[layout])[-len(layout) :]
     if out is None:
-        result = (np.zeros if zeroed else np.empty)(own_shape, np.float32)
+        result: Floats = (np.zeros if zeroed else np.empty)(own_shape, np.float32)
         return result, as_bshd(result, layout, "the result")
     result = as_numpy(out)
     require_shape(result, own_shape, "out")

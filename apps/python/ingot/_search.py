@@ -52,14 +52,14 @@ class Embedder:
     def encode(self, texts: str | Iterable[str]) -> Floats:
         """A row for each text, or one vector for one string."""
         given = each_text(texts)
-        vectors = np.empty((len(given), self._dimensions), np.float32)
+        vectors: Floats = np.empty((len(given), self._dimensions), np.float32)
         report_cut(self._embedders.call(_core.Embedder.encode, given, vectors), len(given))
         return vectors[0] if isinstance(texts, str) else vectors
 
     def encode_tokens(self, texts: Iterable[TokenIds]) -> Floats:
         """A row for each sequence of ids, which are taken as they are."""
         given = [id_list(ids) for ids in texts]
-        vectors = np.empty((len(given), self._dimensions), np.float32)
+        vectors: Floats = np.empty((len(given), self._dimensions), np.float32)
         self._embedders.call(_core.Embedder.encode_tokens, given, vectors)
         return vectors
 
@@ -96,7 +96,7 @@ class Reranker:
     def score(self, query: str, texts: Iterable[str]) -> Floats:
         """In the texts' order."""
         given = each_text(texts)
-        scores = np.empty(len(given), np.float32)
+        scores: Floats = np.empty(len(given), np.float32)
         report_cut(self._rerankers.call(_core.Reranker.score, query, given, scores), len(given))
         return scores
 

@@ -1,7 +1,7 @@
 """Arrays in and out, without copies."""
 
 import contextlib
-from typing import Any, Protocol, Self, TypeAlias
+from typing import Any, Protocol, Self, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -25,7 +25,7 @@ def as_numpy(value: TensorLike, dtype: DTypeLike | None = None) -> NDArray[Any]:
     if isinstance(value, np.ndarray | np.generic):
         return np.asarray(value)
     if hasattr(value, "__dlpack__"):
-        return np.from_dlpack(value)
+        return np.from_dlpack(cast(Any, value))
     return np.asarray(value, dtype)
 
 

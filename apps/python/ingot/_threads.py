@@ -1,6 +1,7 @@
 """What lets threads share an object, and end each other's calls."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Concatenate, Generic, ParamSpec, Self, TypeVar
 
 from ingot import _core
@@ -16,8 +17,12 @@ class Pool(Generic[Handle]):
     No call waits for another, so none can deadlock, not even in the child of a fork.
     """
 
-    def __init__(self, make: Callable[[], Handle]) -> None:
-        self._make = make
+    def __init__(
+        self,
+        make: Callable[[], Handle],
+        guard: Callable[[], AbstractContextManager[None]] = nullcontext,
+    ) -> None:
+        self._make, self._guard = make, guard
         self._idle = [make()]
 
     def call(
@@ -26,16 +31,19 @@ class Pool(Generic[Handle]):
         *arguments: Arguments.args,
         **keywords: Arguments.kwargs,
     ) -> Result:
+        with self._guard():
+            handle = self._take()
+            try:
+                return method(handle, *arguments, **keywords)
+            finally:
+                self._idle.append(handle)
+
+    def _take(self) -> Handle:
         try:
-            handle = self._idle.pop()
+            return self._idle.pop()
         except IndexError:
-            handle = None
-        if handle is None:
-            handle = self._make()
-        try:
-            return method(handle, *arguments, **keywords)
-        finally:
-            self._idle.append(handle)
+            pass
+        return self._make()
 
 
 class Canceller:
