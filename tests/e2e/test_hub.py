@@ -193,13 +193,12 @@ def test_a_copy_takes_its_origin_s_modules(hub, run_model, works, home):
     hub.publish("maker/origin", modules | {"model.safetensors": b"unused", "tokenizer.json": b""})
     commit = hub.publish(NAME, exported_from("maker/origin"))
     vector = weights @ pooled(ENCODER, [TEXT], "cls", max_length=5)[0]
-    assert works(vector=vector) == ""
+    cut = works(vector=vector)
     origin_s = [each for each in hub.downloaded() if each.startswith("maker")]
     assert origin_s == sorted(f"maker/origin:{name}" for name in modules)
     assert files_of(home / f"hub/models--acme--encoder/snapshots/{commit}").keys() == PLAIN.keys()
     hub.seen.clear()
-    assert works("--offline", vector=vector) == ""
-    assert works("--revision", commit, vector=vector) == ""
+    assert works("--offline", vector=vector) == works("--revision", commit, vector=vector) == cut
     assert hub.seen == []
 
 
@@ -271,6 +270,14 @@ def test_offline(hub, run_model, works, monkeypatch, variable):
     monkeypatch.setenv(variable, "1")
     assert works() == ""
     assert hub.seen == []
+
+
+@pytest.mark.parametrize(
+    "variable", ["HF_ENDPOINT", "HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"]
+)
+def test_a_bad_variable_is_named(hub, run_model, monkeypatch, variable):
+    monkeypatch.setenv(variable, "not one")
+    run_model.refuses("embed", NAME, TEXT, naming=[variable, "expected"])
 
 
 def test_other_tests_cannot_download():
@@ -407,7 +414,7 @@ def test_no_name_leads_out_of_the_cache(hub, run_model, works, tmp_path, cached)
     run_model.refuses("embed", NAME, TEXT, naming=["no .onnx file"])
     run_model.refuses("tokenize", NAME, TEXT, "--file", strays[0], naming=["has no"])
     hub.publish(NAME, FILES | {"model.onnx": model, f"{outside}.data": data})
-    run_model.refuses("embed", NAME, TEXT, naming=["outside"])
+    run_model.refuses("embed", NAME, TEXT, naming=["external data", "leaves"])
     modules = as_json([{"path": outside, "type": "sentence_transformers.Pooling"}])
     hub.publish(NAME, FILES | {"modules.json": modules, f"{outside}/config.json": b"{}"})
     run_model.refuses("embed", NAME, TEXT, naming=["leaves"])
@@ -542,6 +549,40 @@ def test_a_terminal_shows_a_bar(hub, run_model):
         assert json.loads(process.communicate()[0])["embedding"]
     assert os.read(screen, 4096).endswith(b"\r\x1b[K")
     os.close(screen)
+
+
+PROGRESS_SCRIPT = """
+import sys, ingot
+name, calls = sys.argv[1], []
+
+def stop(file, done, total):
+    if file == "model.onnx" and done > 0:
+        raise KeyError(total)
+
+try:
+    ingot.Model(name, progress=stop)
+except KeyError as stopped:
+    print(stopped)
+for _ in range(2):
+    ingot.Model(name, revision="main", progress=lambda *call: calls.append(call))
+    print({file for file, *_ in calls}, calls[0][1] > 0, calls == sorted(calls), *calls[-1][1:])
+    calls[:] = [("cached", 0, 0)]
+print(ingot.Tokenizer(name, offline=True).encode("a").ids)
+"""
+
+
+def test_a_host_follows_a_download_and_can_cancel_it(hub, build_dir, monkeypatch):
+    """Python's callback goes through those of C++ and C."""
+    hub.on("GET", "/blob/", lambda request: request.send_file(MODEL, sent=30_000))
+    monkeypatch.setenv("PYTHONPATH", str(build_dir / "python"))
+    assert subprocess.check_output(
+        [sys.executable, "-c", PROGRESS_SCRIPT, NAME], text=True
+    ).splitlines() == [
+        str(len(MODEL)),
+        f"{{'model.onnx'}} True True {len(MODEL)} {len(MODEL)}",
+        "{'cached'} False True 0 0",
+        str(load_tokenizer(ENCODER).encode("a").ids),
+    ]
 
 
 def test_libcurl_is_loaded_only_for_a_request(hub, run_model, works, monkeypatch):

@@ -290,11 +290,11 @@ def test_usage(run_model, tmp_path):
 
 
 def test_a_job_from_version_1_of_the_format_resumes(run_model, tmp_path):
-    """The sample stopped after two shards. It must never be made again."""
+    """The sample stopped midway through its third shard. It must never be made again."""
     folder = shutil.copytree(SAMPLE / "vectors", tmp_path / "vectors")
     source = ["--input", SAMPLE / "texts.jsonl", "--id-field", "id", "--pooling", "mean", *EXACT]
     run_model("embed", SAMPLE / "model", *source, "--shard-size", 2, "-o", f"{folder}/")
-    for path in SAMPLE.glob("vectors/part-*"):
+    for path in SAMPLE.glob("vectors/part-00000[01].*"):
         assert (folder / path.name).read_bytes() == path.read_bytes()
     rows = read_lines(SAMPLE, "texts.jsonl")
     assert read_lines(folder, "*.ids.jsonl") == [row["id"] for row in rows]

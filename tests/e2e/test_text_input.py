@@ -99,6 +99,8 @@ def test_a_likely_slip_gives_a_warning(run_model, tmp_path):
     [
         "id,text\n",
         '\ufeff"Text","Score"\r\n"the mill, and\r\nthe river",3\r\n',
+        "sep=;\nid;text\n1;the mill\n",
+        "Mills, by size\n\nname,text\nold,the mill\n",
         ",body\n0,the mill\n",
         "nr;satz\n1;die Mühle, der Fluss\n",
         '1,the mill\n2,"a ""river"", north"\n3,iron',

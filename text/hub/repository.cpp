@@ -1,6 +1,8 @@
 // Moves a branch's ref only once all that was asked for is there.
 #include "text/hub/repository.h"
 
+#include <algorithm>
+
 #include "text/hub/environment.h"
 #include "text/hub/names.h"
 
@@ -120,9 +122,14 @@ void Repository::fetch(const fs::path& file) {
 
 void Repository::fetch_matching(const fs::path& folder, bool (*matches)(std::string_view)) {
   const fs::path wanted = (folder / "").lexically_normal();
-  for (const std::string& name : files()) {
+  const auto is_wanted = [&](const std::string& name) {
     const fs::path file = folder_ / name;
-    if (file.parent_path() / "" == wanted && matches(file.filename().native())) fetch(file);
+    return file.parent_path() / "" == wanted && matches(file.filename().native());
+  };
+  // A cached match spares the request for a listing.
+  if (!files_ && std::ranges::any_of(cache_.files_of(commit_), is_wanted)) return;
+  for (const std::string& name : files()) {
+    if (is_wanted(name)) fetch(folder_ / name);
   }
 }
 

@@ -18,7 +18,7 @@ constexpr auto kUsualColumns = std::to_array<std::string_view>(
 
 // The first rows, up to one that breaks RFC 4180 or has a space after a delimiter. That one is
 // empty.
-std::vector<Row> read_rows(std::string_view text, char delimiter, bool is_whole_input) {
+std::vector<Row> read_rows(std::string_view text, char delimiter, bool ends_with_row) {
   std::vector<Row> rows;
   Row row(1);
   bool in_quotes = false;
@@ -46,7 +46,7 @@ std::vector<Row> read_rows(std::string_view text, char delimiter, bool is_whole_
     }
     previous = each;
   }
-  if (is_whole_input) end_row();
+  if (ends_with_row) end_row();
   return rows;
 }
 
@@ -58,11 +58,28 @@ bool could_name_column(const std::string& field) {
   return std::ranges::all_of(field, is_plain) && std::ranges::count(field, ' ') <= 1;
 }
 
+bool is_usual_header(const Row& row) {
+  return row.size() >= 2 && std::ranges::all_of(row, could_name_column) &&
+         std::ranges::find_first_of(row, kUsualColumns) != row.end();
+}
+
+// A title, or a spreadsheet's "sep=;", may stand above it.
+bool has_header_further_down(std::string_view text, char delimiter, bool ends_with_row) {
+  constexpr int kLinesAbove = 5;
+  for (int line = 0; line < kLinesAbove && text.find('\n') != std::string_view::npos; ++line) {
+    text.remove_prefix(text.find('\n') + 1);
+    const std::vector<Row> rows = read_rows(text, delimiter, ends_with_row);
+    if (rows.size() >= 2 && is_usual_header(rows[0]) && rows[1].size() == rows[0].size())
+      return true;
+  }
+  return false;
+}
+
 bool is_table(const std::vector<Row>& rows) {
   if (rows.empty() || rows[0].size() < 2) return false;
   const Row& first = rows[0];
+  if (is_usual_header(first)) return true;
   const bool has_header = std::ranges::all_of(first, could_name_column);
-  if (has_header && std::ranges::find_first_of(first, kUsualColumns) != first.end()) return true;
   const auto is_as_wide = [&](const Row& row) { return row.size() == first.size(); };
   // Lines that all start with a tab, or all end in a semicolon, are not a table.
   const auto has_two_values = [](const Row& row) {
@@ -74,9 +91,11 @@ bool is_table(const std::vector<Row>& rows) {
 
 }  // namespace
 
-std::optional<char> table_delimiter(std::string_view start, bool is_whole_input) {
+std::optional<char> table_delimiter(std::string_view start, bool ends_with_row) {
   for (const char delimiter : {',', ';', '\t'}) {
-    if (is_table(read_rows(start, delimiter, is_whole_input))) return delimiter;
+    if (is_table(read_rows(start, delimiter, ends_with_row)) ||
+        has_header_further_down(start, delimiter, ends_with_row))
+      return delimiter;
   }
   return std::nullopt;
 }

@@ -7,6 +7,7 @@
 namespace run_model {
 
 // The comma, semicolon or tab between the columns, if `start` plainly begins a table.
-std::optional<char> table_delimiter(std::string_view start, bool is_whole_input);
+// `ends_with_row` says that its last line counts, though it may lack a line feed.
+std::optional<char> table_delimiter(std::string_view start, bool ends_with_row);
 
 }  // namespace run_model

@@ -31,11 +31,16 @@ Manifest from_json(const json& all) {
   if (const size_t version = count_in(all, "version"); version != kVersion) {
     fail("expected version {} of the format, found {}; use a newer run-model", kVersion, version);
   }
-  Manifest manifest{.job = {all.at("command"), all.at("model_digest"), all.at("options")},
-                    .shard_size = count_in(all, "shard_size"),
-                    .shards = count_in(all, "shards"),
-                    .done = {count_in(all, "rows"), all.at("rows_digest")},
-                    .shards_digest = all.at("shards_digest")};
+  // Field by field: GCC 14 may destroy part of a nested aggregate twice if an initialiser throws.
+  Manifest manifest;
+  all.at("command").get_to(manifest.job.command);
+  all.at("model_digest").get_to(manifest.job.model_digest);
+  all.at("options").get_to(manifest.job.options);
+  manifest.shard_size = count_in(all, "shard_size");
+  manifest.shards = count_in(all, "shards");
+  manifest.done.count = count_in(all, "rows");
+  all.at("rows_digest").get_to(manifest.done.digest);
+  all.at("shards_digest").get_to(manifest.shards_digest);
   if (all.contains("dimensions")) manifest.job.dimensions = count_in(all, "dimensions");
   if (!all.at("input").is_null()) manifest.input = rows_in(all.at("input"));
   const size_t size = manifest.shard_size, rows = manifest.done.count;

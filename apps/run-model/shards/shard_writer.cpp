@@ -47,13 +47,11 @@ FolderLock::FolderLock(const Path& folder) : descriptor_(open_lock_file(folder))
 FolderLock::~FolderLock() { close(descriptor_); }
 
 ShardWriter::ShardWriter(const OutputArguments& output, ShardJob job, TextSource& source)
-    : folder_(output.path.value_or("")),
-      lock_(folder_),
-      source_(source),
-      manifest_{.job = std::move(job),
-                .shard_size = output.shard_size.value_or(kDefaultShardSize),
-                .done = {0, Digest().hexadecimal()},
-                .shards_digest = Digest().hexadecimal()} {
+    : folder_(output.path.value_or("")), lock_(folder_), source_(source) {
+  manifest_.job = std::move(job);
+  manifest_.shard_size = output.shard_size.value_or(kDefaultShardSize);
+  manifest_.done.digest = rows_digest_.hexadecimal();
+  manifest_.shards_digest = shards_digest_.hexadecimal();
   if (const auto digest = source.digest()) manifest_.input = {source.total(), *digest};
   if (fs::exists(folder_ / kManifestName)) {
     const Manifest earlier = Manifest::read(folder_ / kManifestName);
