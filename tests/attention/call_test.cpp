@@ -31,20 +31,7 @@ void for_each_way(Scenario& scenario, const std::function<void(Precision, const 
 void expect_promises_kept(Scenario& scenario) {
   const Outcome expected = scenario.expected();
   for_each_way(scenario, [&](Precision level, const Outcome& found) {
-    ASSERT_LE(relative_error(found.result.values, expected.result.values, level),
-              allowed_error(level));
-    const int64_t size = expected.result.size;
-    for (int64_t row = 0; row < std::ssize(expected.log_sum_exp.values); ++row) {
-      const double sum = expected.log_sum_exp.values[row];
-      if (sum == -INFINITY) {
-        ASSERT_EQ(found.log_sum_exp.values[row], -INFINITY) << "row " << row;
-        const double* first = &found.result.values[row * size];
-        ASSERT_EQ(std::count(first, first + size, 0), size) << "row " << row;
-      } else {
-        ASSERT_NEAR(found.log_sum_exp.values[row], sum, allowed_error(level) * (1 + std::abs(sum)))
-            << "row " << row;
-      }
-    }
+    expect_promise_kept(found, expected, level);
   });
 }
 

@@ -5,6 +5,7 @@
 
 #include "ingot/cpp/multi_head_attention.h"
 #include "tests/attention/scenario.h"
+#include "tests/attention/thread_ranks.h"
 #include "tests/support/allocation_count.h"
 
 namespace attention_tests {
@@ -47,11 +48,12 @@ struct Weights {
         output(dice, options.heads * options.value_size, dice.between(8, 70)) {}
 
   // From a copy that is gone at once, since the layer must not read its weights again.
-  MultiHeadAttention layer() const {
+  MultiHeadAttention layer(const Group& group = {}) const {
     const Weights copy = *this;
     return {options,
             {query.inputs, copy.query.view(), copy.key.view(), copy.value.view(),
-             copy.output.view(), cross ? key.inputs : 0, output.outputs}};
+             copy.output.view(), cross ? key.inputs : 0, output.outputs},
+            group};
   }
   std::vector<double> expected(const Floats& input, const Floats& source, int64_t start,
                                const BiasOf& bias = {}) const {
@@ -133,6 +135,37 @@ class Layer : public testing::TestWithParam<int> {
   Weights weights{dice, dice.options(), GetParam() % 2 == 1};
   std::vector<Text> texts;
 };
+
+// Dealt and replicated tokens follow one another, and the long step changes the keys' keeper.
+TEST_P(Layer, GoesOnFromACacheThatIsSplit) {
+  if (weights.cross) return;
+  weights.options.causal = true;
+  const std::vector<std::pair<int64_t, bool>> calls{
+      {dice.between(1, 90), true}, {1, false}, {256, false}, {1, false}, {3, true}, {2, false}};
+  int64_t length = 0;
+  for (const auto& [count, dealt] : calls) length += count;
+  const int64_t width = weights.query.inputs, outputs = weights.output.outputs;
+  Text text{dice.numbers(length * width), {}, length, 0, 17, 0, Floats(length * outputs, NAN)};
+  on_each_rank(2 + GetParam() % 3, [&](const Group& group) {
+    MultiHeadAttention layer = weights.layer(group);
+    const std::vector<int64_t> id{5}, start{text.start};
+    int64_t done = 0;
+    for (const auto& [count, dealt] : calls) {
+      const auto own = own_positions(dealt ? group : Group(), count);
+      const Floats input = rows_at(own, &text.input[done * width], width);
+      Floats output(own.size() * outputs);
+      const LayerArguments arguments{1, {input, std::ssize(own)}, output, {}, id, start};
+      dealt ? layer.run(arguments) : layer.step(arguments);
+      for (size_t i = 0; i < own.size() && (dealt || group.rank() == 1); ++i) {
+        std::copy_n(&output[i * outputs], outputs, &text.output[(done + own[i]) * outputs]);
+      }
+      EXPECT_EQ(layer.cached(5), done += count);
+    }
+    layer.release(5);
+    EXPECT_EQ(layer.cached(5), 0);
+  });
+  expect_promise_kept(text);
+}
 
 TEST_P(Layer, KeepsItsLevelsPromise) {
   ScoreTable<float> bias{{1, weights.options.heads, 1, 700}};

@@ -86,6 +86,23 @@ Heads StoredHeads::read(size_t sequence, int64_t first, int64_t count) const {
   return heads;
 }
 
+void expect_promise_kept(const Outcome& found, const Outcome& expected, Precision level) {
+  ASSERT_LE(relative_error(found.result.values, expected.result.values, level),
+            allowed_error(level));
+  const int64_t size = expected.result.size;
+  for (int64_t row = 0; row < std::ssize(expected.log_sum_exp.values); ++row) {
+    const double sum = expected.log_sum_exp.values[row];
+    if (sum == -INFINITY) {
+      ASSERT_EQ(found.log_sum_exp.values[row], -INFINITY) << "row " << row;
+      const double* first = &found.result.values[row * size];
+      ASSERT_EQ(std::count(first, first + size, 0), size) << "row " << row;
+    } else {
+      ASSERT_NEAR(found.log_sum_exp.values[row], sum, allowed_error(level) * (1 + std::abs(sum)))
+          << "row " << row;
+    }
+  }
+}
+
 Side random_side(Dice& dice, const std::vector<int64_t>& lengths) {
   Side side{.lengths = lengths, .padded = std::ranges::max(lengths) + dice.between(0, 2)};
   if (dice.one_in(2)) return side;
@@ -187,7 +204,7 @@ Outcome Scenario::found(Precision level, const std::string& backend) {
 
   options.precision = level;
   options.backend = backend;
-  Attention attention(options);
+  Attention attention(options, group);
   attention.run({sequences.size(), queries.view(), keys.view(), q.view<const float>(),
                  k.view<const float>(), v.view<const float>(), out.view<float>(), bias.view(),
                  mask.view(), sums, starts});

@@ -71,8 +71,11 @@ struct Scenario {
   Storage query, key, value, result;
   ScoreTable<float> bias;
   ScoreTable<uint8_t> mask;
+  ingot::Group group;
   std::string_view arithmetic;  // the narrowest of any sequence, in the latest `found`
 };
+
+void expect_promise_kept(const Outcome& found, const Outcome& expected, ingot::Precision level);
 
 Side random_side(Dice& dice, const std::vector<int64_t>& lengths);
 Storage random_storage(Dice& dice);
