@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "runtime/error.h"
+#include "runtime/os/spare_memory.h"
 
 namespace ingot {
 namespace {
@@ -104,7 +105,7 @@ std::string to_string(std::span<const int64_t> shape) {
 
 Tensor Tensor::zeros(DType type, std::vector<int64_t> shape) {
   const size_t size = element_count(shape) * size_of(type);
-  void* memory = std::calloc(std::max<size_t>(size, 1), 1);
+  void* memory = is_beyond_spare_memory(size) ? nullptr : std::calloc(std::max<size_t>(size, 1), 1);
   if (memory == nullptr) fail("out of memory for a tensor of shape {}", to_string(shape));
   return {type, std::move(shape), static_cast<std::byte*>(memory),
           std::shared_ptr<void>(memory, std::free)};

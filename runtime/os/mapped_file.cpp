@@ -24,11 +24,15 @@ namespace {
 }  // namespace
 
 MappedFile::MappedFile(const std::filesystem::path& path, size_t smallest_kept_open) : path_(path) {
-  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status{};
-  if (file.number < 0 || fstat(file.number, &status) != 0) fail_to_read(path);
-  if (!S_ISREG(status.st_mode)) fail("{}: not a regular file", path.string());
+  const auto require_regular = [&](int result) {
+    if (result != 0) fail_to_read(path);
+    if (!S_ISREG(status.st_mode)) fail("{}: not a regular file", path.string());
+  };
+  require_regular(stat(path.c_str(), &status));  // merely opening a device may do something
+  // It may have become a named pipe since, which would wait for a writer.
+  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  require_regular(file.number < 0 ? -1 : fstat(file.number, &status));
   private_ = (status.st_uid == geteuid() || status.st_uid == 0) &&
              (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
   if (status.st_size == 0) return;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "runtime/error.h"
+#include "runtime/os/spare_memory.h"
 
 namespace ingot {
 namespace {
@@ -20,8 +21,9 @@ PageBuffer::PageBuffer(size_t size) : size_(size) {
   if (size == 0) return;
   const bool huge = size >= kHugePage;
   mapped_size_ = huge ? size + kHugePage : size;
-  mapping_ =
-      mmap(nullptr, mapped_size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  mapping_ = is_beyond_spare_memory(size) ? MAP_FAILED
+                                          : mmap(nullptr, mapped_size_, PROT_READ | PROT_WRITE,
+                                                 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping_ == MAP_FAILED) fail("out of memory: cannot allocate {} bytes", size);
   void* start = mapping_;
   if (huge) {
@@ -47,8 +49,11 @@ PageBuffer::~PageBuffer() {
 }
 
 void PageBuffer::reserve(size_t size) {
+  if (size <= size_) return;
   // The margin keeps sizes that creep upwards from remapping every time.
-  if (size > size_) *this = PageBuffer(std::max(size, size_ + size_ / 2));
+  const size_t roomy = std::max(size, size_ + size_ / 2);
+  *this = PageBuffer();
+  *this = PageBuffer(is_beyond_spare_memory(roomy) ? size : roomy);
 }
 
 std::shared_ptr<std::byte> PagePool::take(size_t size) {

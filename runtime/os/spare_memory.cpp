@@ -5,6 +5,7 @@
 #include <array>
 #include <fstream>
 #include <limits>
+#include <utility>
 
 #include "runtime/os/control_groups.h"
 
@@ -49,6 +50,16 @@ std::optional<int64_t> spare_memory(const std::filesystem::path& root) {
     }
   }
   return least;
+}
+
+bool is_beyond_spare_memory(size_t bytes, const std::filesystem::path& root) {
+  const std::optional<int64_t> spare = spare_memory(root);
+  return spare && std::cmp_greater(bytes, *spare);
+}
+
+bool is_beyond_spare_memory(size_t bytes) {
+  constexpr size_t kLeastChecked = size_t{256} << 20;  // touching it takes far longer than asking
+  return bytes >= kLeastChecked && is_beyond_spare_memory(bytes, "/");
 }
 
 }  // namespace ingot

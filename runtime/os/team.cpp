@@ -5,21 +5,34 @@
 #include <pthread.h>
 #include <sched.h>
 
+#include "runtime/os/spare_threads.h"
+
 // Only LLVM's runtime has it, and that one may be installed under GNU's name.
 extern "C" void kmp_set_blocktime(int milliseconds) __attribute__((weak));
 
 namespace ingot {
 namespace {
 
+// OpenMP keeps a team for each thread that calls it.
+thread_local int threads_in_team = 1;
+
 // A child of fork has only the forking thread. GNU's runtime would wait there for the rest of its
 // team forever, unless the team was dismissed first.
-void dismiss_team() { omp_pause_resource_all(omp_pause_soft); }
+void dismiss_team() {
+  omp_pause_resource_all(omp_pause_soft);
+  threads_in_team = 1;
+}
 
 }  // namespace
 
 void run_team(int threads, const std::function<void(int)>& work) {
   if (threads == 1) return work(0);  // even a region of one thread may allocate
   [[maybe_unused]] static const int registered = pthread_atfork(dismiss_team, nullptr, nullptr);
+  // Both runtimes end the process if they cannot start a thread.
+  if (threads > threads_in_team && !omp_in_parallel()) {
+    require_spare_threads(threads - threads_in_team);
+    threads_in_team = threads;
+  }
   // LLVM's threads would spin for 200 ms after a run. One is enough to bridge two runs.
   if (kmp_set_blocktime) kmp_set_blocktime(1);
 #pragma omp parallel num_threads(threads)

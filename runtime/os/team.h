@@ -6,7 +6,7 @@
 namespace ingot {
 
 // Calls `work` with each thread's number, from 0. There may be fewer threads than asked for, as
-// inside another parallel region. `work` does not throw.
+// inside another parallel region. `work` does not throw. Fails if the threads cannot be started.
 void run_team(int threads, const std::function<void(int)>& work);
 
 // While it lives, a library that this thread calls starts no team of its own.

@@ -30,6 +30,12 @@ TEST(SpareMemory, IsWhatTheTightestGroupHasLeftBesideCachedFiles) {
   EXPECT_EQ(spare_with(files), 0);
 }
 
+TEST(SpareMemory, ARequestIsHeldAgainstIt) {
+  const ScratchFolder root(SmallFiles{{"proc/meminfo", "MemAvailable: 1000 kB\n"}});
+  EXPECT_FALSE(is_beyond_spare_memory(1'024'000, root.path));
+  EXPECT_TRUE(is_beyond_spare_memory(1'024'001, root.path));
+}
+
 TEST(SpareMemory, FollowsTheFirstVersionOfGroups) {
   EXPECT_EQ(
       spare_with(
