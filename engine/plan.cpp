@@ -1,6 +1,8 @@
 // Builds a plan's graph until its facts settle.
 #include "engine/plan.h"
 
+#include <algorithm>
+
 #include "engine/index_bounds.h"
 #include "engine/token_inputs.h"
 #include "fusion/affine.h"
@@ -14,7 +16,9 @@ namespace {
 
 // The input whose elements the indices are, or null.
 Value input_behind(Value value) {
-  while (value->type == DType::i64 || value->type == DType::i32) {
+  constexpr int kMostCasts = 8;
+  for (int casts = 0; casts <= kMostCasts; ++casts) {
+    if (value->type != DType::i64 && value->type != DType::i32) break;
     value = without_reshape(value);
     if (value->is_input()) return value;
     if (!applies(value, Function::cast)) break;
@@ -29,8 +33,9 @@ std::vector<int64_t> find_table_rows(const Graph& graph) {
     const auto* gather = node->as<Gather>();
     if (gather == nullptr) continue;
     const Dim& size = node->inputs[0]->shape[gather->axis];
-    const auto input = std::ranges::find(graph.inputs(), input_behind(node->inputs[1]));
-    if (input == graph.inputs().end() || !size.is_constant()) continue;
+    const Value indices = input_behind(node->inputs[1]);
+    if (indices == nullptr || !size.is_constant()) continue;
+    const auto input = std::ranges::lower_bound(graph.inputs(), indices->id, {}, &Node::id);
     int64_t& least = rows[input - graph.inputs().begin()];
     if (least == 0 || size.constant_term() < least) least = size.constant_term();
   }
@@ -85,22 +90,30 @@ std::optional<int64_t> Plan::table_limit(const Dim& positions) const {
 }
 
 void specialise(Plan& plan, Facts facts, const BuildGraph& build) {
-  // Each new start follows the loss of a symbol or of an input's freedom, so this ends.
+  // Each new start follows the loss of a symbol or of an input's freedom, so this ends. But there
+  // may be hundreds, so what they throw away is limited too.
+  constexpr double kMostWasted = 0x1p29, kWorkPerNode = 128;
+  double wasted = 0;
   for (std::vector<std::string> constant_inputs;;) {
     plan.graph = Graph();
     plan.graph.facts = std::move(facts);
+    Builder builder(plan.graph);
     try {
-      Builder builder(plan.graph);
       build(builder, constant_inputs);
+      plan.graph.prune();
+      builder.folding().check_the_rest(plan.graph);
       break;
     } catch (const Respecialise& request) {
+      wasted += builder.folding().spent() + kWorkPerNode * std::ssize(plan.graph.nodes());
+      if (wasted > kMostWasted) {
+        fail("the sizes and inputs that decide the graph's form are over the limit for its size");
+      }
       constant_inputs.insert(constant_inputs.end(), request.constant_inputs.begin(),
                              request.constant_inputs.end());
       facts = std::move(plan.graph.facts);
       facts.restart();
     }
   }
-  plan.graph.prune();
   plan.table_rows = find_table_rows(plan.graph);
 }
 

@@ -2,7 +2,9 @@
 #include "engine/tensor_plan.h"
 
 #include <algorithm>
+#include <chrono>
 #include <map>
+#include <set>
 
 #include "engine/inner_values.h"
 #include "engine/token_inputs.h"
@@ -14,6 +16,7 @@ namespace {
 // A plan is kept for each value of an input that decides a shape, so such inputs must be small.
 constexpr int64_t kMaxConstantInputElements = 1 << 20;
 constexpr int64_t kMaxGuessedImageSide = 1024;
+constexpr std::chrono::seconds kLongestGuessing{10};
 
 std::string describe(const std::vector<DeclaredSize>& shape) {
   std::string text;
@@ -58,13 +61,14 @@ std::unique_ptr<TensorPlan> build(const OnnxModel& model, InputTensors examples,
     if (examples[i] != nullptr) plan->inputs[i] = {symbols.of(ports[i], examples[i]->shape)};
   }
   specialise(*plan, symbols.facts, [&](Builder& builder, const auto& constant_inputs) {
+    const std::set<std::string_view> constant(constant_inputs.begin(), constant_inputs.end());
     Values inputs(ports.size());
     for (size_t i = 0; i < ports.size(); ++i) {
       if (!plan->inputs[i]) continue;
       Shape shape = plan->inputs[i]->shape;
       for (Dim& size : shape) size = builder.facts().resolve(size);
       inputs[i] = builder.graph().add_input(ports[i].name, ports[i].type, shape);
-      if (std::ranges::count(constant_inputs, ports[i].name) == 0) continue;
+      if (!constant.contains(ports[i].name)) continue;
       if (guessed && examples[i]->data == nullptr) {
         fail("the graph's form depends on the contents of input \"{}\"", ports[i].name);
       }
@@ -219,17 +223,20 @@ std::unique_ptr<TensorPlan> plan_for_tensors(const OnnxModel& model, InputTensor
 std::unique_ptr<TensorPlan> plan_for_typical_tensors(const OnnxModel& model, bool fusion) {
   try {
     return build_for_guesses(model, std::nullopt, fusion);
-  } catch (const Error&) {
+  } catch (const Error& first) {
     // An image model may declare any size, and yet have positions for only one.
     const auto is_image = [](const Port& port) {
       return role_of(port) == Role::other && port.shape && port.shape->size() == 4;
     };
-    if (std::ranges::none_of(model.inputs(), is_image)) throw;
+    const bool too_large =
+        std::string_view(first.what()).find("over the limit") != std::string::npos;
+    if (too_large || std::ranges::none_of(model.inputs(), is_image)) throw;
+    const auto deadline = std::chrono::steady_clock::now() + kLongestGuessing;
     for (int64_t side = 2; side <= kMaxGuessedImageSide; side += 2) {
       try {
         return build_for_guesses(model, side, fusion);
       } catch (const Error&) {
-        continue;
+        if (std::chrono::steady_clock::now() > deadline) break;
       }
     }
     throw;

@@ -51,7 +51,9 @@ std::optional<Trace> product_operand(const Trace& product, size_t side, size_t f
 // Goes back through views and scalar factors, which it gathers.
 Trace without_scale(Trace trace, const Facts& facts, double& scale) {
   trace = trace.through_views(facts);
-  while (const auto scaled = as_scaled(trace.value)) {
+  for (int step = 0; step < kMostFactorsGathered; ++step) {
+    const auto scaled = as_scaled(trace.value);
+    if (!scaled) break;
     const auto inner = trace.operand(scaled->value == trace.value->inputs[0] ? 0 : 1, facts);
     if (!inner) break;
     scale *= scaled->factor;

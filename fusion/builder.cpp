@@ -27,6 +27,16 @@ bool worth_folding(Value node) {
   return std::ranges::all_of(node->inputs, [&](Value x) { return x->is_constant() || small(x); });
 }
 
+// Rules walk back through views, some by recursion.
+void limit_views_in_a_row(Value node) {
+  constexpr int kMaxViews = 256;
+  for (int count = 0; node->as<ViewOp>() != nullptr; node = node->inputs[0]) {
+    if (++count > kMaxViews) {
+      fail("movements in a row that do not merge are over the limit of {}", kMaxViews);
+    }
+  }
+}
+
 std::vector<int> axes_in_order(int rank) {
   std::vector<int> axes(rank);
   std::iota(axes.begin(), axes.end(), 0);
@@ -68,7 +78,9 @@ Value Builder::add(const std::shared_ptr<const Op>& op, const Values& inputs) {
     }
   }
   const Value node = graph_.add(op, inputs);
-  return worth_folding(node) ? constant(evaluate_static(node)) : node;
+  limit_views_in_a_row(node);
+  const bool folds = worth_folding(node) && folding_.try_to_spend_on(node);
+  return folds ? constant(evaluate_static(node)) : node;
 }
 
 Value Builder::scalar(DType type, double number) {
@@ -113,7 +125,10 @@ std::vector<Dim> Builder::require_dims(Value value) {
 }
 
 Tensor Builder::require_constant(Value value) {
-  if (value->is_static) return evaluate_static(value);
+  if (value->is_static) {
+    folding_.spend_on(value);
+    return evaluate_static(value);
+  }
   Respecialise request;
   for (const Value node : ancestors({value})) {
     if (node->is_input()) request.constant_inputs.push_back(node->name);
@@ -177,7 +192,9 @@ Value Builder::squeeze(Value value, int axis) {
 
 Value Builder::slice(Value value, int axis, const Dim& start, const Dim& count, int64_t step) {
   axis = normalise_axis(axis, value->rank());
-  if (const auto* joined = value->as<Concat>(); joined && joined->axis == axis && step == 1) {
+  constexpr size_t kMostPartsSearched = 256;
+  const auto* joined = value->as<Concat>();
+  if (joined && joined->axis == axis && step == 1 && value->inputs.size() <= kMostPartsSearched) {
     Dim first;
     for (const Value part : value->inputs) {
       if (first == start && part->shape[axis] == count) return part;

@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "fusion/folding_budget.h"
 #include "ops/along_axis.h"
 #include "ops/elementwise.h"
 #include "runtime/graph.h"
@@ -23,6 +24,7 @@ class Builder {
   explicit Builder(Graph& graph) : graph_(graph) {}
   Graph& graph() { return graph_; }
   Facts& facts() { return graph_.facts; }
+  FoldingBudget& folding() { return folding_; }
 
   Value add(const std::shared_ptr<const Op>& op, const Values& inputs);
   template <class Definition>
@@ -68,6 +70,7 @@ class Builder {
 
  private:
   Graph& graph_;
+  FoldingBudget folding_;
 };
 
 }  // namespace ingot

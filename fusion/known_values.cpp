@@ -72,7 +72,9 @@ std::optional<std::vector<Dim>> known_dims(Value value) {
   if (count == 0) return std::vector<Dim>{};
   if (const auto* shape = value->as<ShapeOp>()) return shape->values;
   if (const auto* range = value->as<Range>()) return positions_of(range->view);
-  if (!value->is_static) return std::nullopt;
+  // A small value that was not folded may have any amount of work behind it.
+  const Value source = value->as<ViewOp>() != nullptr ? value->inputs[0] : value;
+  if (!value->is_static || !source->is_constant()) return std::nullopt;
   const Tensor tensor = evaluate_static(value);
   std::vector<Dim> dims(tensor.count());
   for (int64_t i = 0; Dim& dim : dims) dim = tensor.get<int64_t>(i++);

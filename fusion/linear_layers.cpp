@@ -125,7 +125,9 @@ Value fold_matmul_scale(Rewriter& rewriter, Value node) {
   double scale = matmul->scale * after.factor;
   Values inputs = product->inputs;
   for (Value& operand : std::span(inputs).first(2)) {
-    while (const auto before = as_scaled(operand)) {
+    for (int step = 0; step < kMostFactorsGathered; ++step) {
+      const auto before = as_scaled(operand);
+      if (!before) break;
       scale *= before->factor;
       operand = rewriter.reshape(before->value, operand->shape);
     }
@@ -158,6 +160,8 @@ void merge_sibling_layers(Rewriter& rewriter) {
   }
   std::map<Identity, std::pair<const std::vector<Layer>*, Dim>> places;
   for (const auto& [input, family] : families) {
+    constexpr size_t kLargestFamily = 256;  // each member goes through all of them
+    if (family.size() > kLargestFamily) continue;
     Dim first_column;
     for (const Layer& layer : family) {
       // Weights that several families use, as layers with tied weights do, merge only once.

@@ -21,6 +21,9 @@ std::vector<std::pair<Value, Value>> operand_orders(Value value, Function functi
 // The x of `function(x, number)`, or null.
 Value operand_beside(Value value, Function function, double number);
 
+// Each reader of a chain of factors goes back through this many at most.
+inline constexpr int kMostFactorsGathered = 64;
+
 struct Scaled {
   Value value;
   double factor;

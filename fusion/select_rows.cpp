@@ -66,13 +66,15 @@ Value select_rows(Builder& builder, Value output, const Dim& length, Value indic
 
 void select_single_rows(Graph& graph, const Dim& length) {
   if (length.is_constant()) return;
+  int selections_left = 64;  // each goes through the whole graph
   Rewriter(graph).rewrite([&](Rewriter& rewriter, Value node) -> Value {
     const auto* op = node->as<ViewOp>();
     if (op == nullptr || !node->count().is_constant() || node->count() == 0) return nullptr;
     const Value rows = node->inputs[0];
     const auto row = op->view.offset.divide_exactly(node->count());
     if (!row || !op->view.is_contiguous() || !is_float(rows->type) ||
-        rows->count() != length * node->count() || !rewriter.has_one_reader(rows)) {
+        rows->count() != length * node->count() || !rewriter.has_one_reader(rows) ||
+        --selections_left < 0) {
       return nullptr;
     }
     const Value index = rewriter.integers({*row}, {1});

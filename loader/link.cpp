@@ -14,6 +14,27 @@ namespace {
 
 // Functions that call functions could make a small file expand without end.
 constexpr size_t kMaxNames = 16 * kMaxSourceNodes;
+constexpr size_t kBytesPerName = 256;
+
+void require_shallow(int depth) {
+  if (depth <= kMaxNesting) return;
+  fail("subgraphs and functions nest more than {} deep, or a function calls itself", kMaxNesting);
+}
+
+void require_few(size_t nodes) {
+  if (nodes > kMaxSourceNodes) fail("the model expands to more than {} nodes", kMaxSourceNodes);
+}
+
+// What lowering reads of a value, each time that a function which holds it is called.
+size_t bytes_read(const Tensor& tensor) { return tensor.mapped ? 0 : tensor.bytes().size(); }
+
+size_t bytes_read(const AttributeValue& value) {
+  if (const auto* tensor = std::get_if<Tensor>(&value)) return bytes_read(*tensor);
+  if (const auto* text = std::get_if<std::string>(&value)) return text->size();
+  if (const auto* list = std::get_if<std::vector<int64_t>>(&value)) return 8 * list->size();
+  if (const auto* list = std::get_if<std::vector<float>>(&value)) return 4 * list->size();
+  return 0;
+}
 
 const SourceFunction* find_function(const SourceModel& model, const SourceNode& node) {
   if (model.functions.empty()) return nullptr;
@@ -51,6 +72,28 @@ void refuse_unsupported_operators(const SourceModel& model) {
   if (!unsupported.empty()) fail("unsupported operators: {}", list);
 }
 
+// Refuses most models that expand too far before any of that is done. Linking finds the rest.
+class NodeCounter {
+ public:
+  explicit NodeCounter(const SourceModel& model) : model_(model) {}
+
+  size_t count(const SourceGraph& graph, int depth) {
+    require_shallow(depth);
+    size_t nodes = graph.nodes.size();
+    for (const SourceNode& node : graph.nodes) {
+      const SourceFunction* function = find_function(model_, node);
+      if (!function) continue;
+      if (!counts_.contains(function)) counts_.emplace(function, count(function->body, depth + 1));
+      require_few(nodes += counts_.at(function));
+    }
+    return nodes;
+  }
+
+ private:
+  const SourceModel& model_;
+  std::unordered_map<const SourceFunction*, size_t> counts_;
+};
+
 struct Scope {
   const Scope* outer;
   const Opsets* opsets;
@@ -72,10 +115,13 @@ class Linker {
   }
 
  private:
-  void count_name(std::string_view name) {
-    names_ += 1 + name.size() / 256;
-    if (names_ > kMaxNames) fail("the model expands to more than {} names", kMaxNames);
+  void count_bytes(size_t bytes) {
+    names_ += bytes / kBytesPerName;
+    if (names_ > kMaxNames) {
+      fail("the model expands to more than {} names, or their worth of attributes", kMaxNames);
+    }
   }
+  void count_name(std::string_view name) { count_bytes(kBytesPerName + name.size()); }
 
   Slot define(Scope& scope, std::string_view name, Slot slot) {
     count_name(name);
@@ -97,17 +143,14 @@ class Linker {
 
   // `scope` holds the graph's inputs.
   Block link_block(const SourceGraph& graph, Scope& scope) {
-    if (scope.depth > kMaxNesting) {
-      fail("subgraphs and functions nest more than {} deep, or a function calls itself",
-           kMaxNesting);
-    }
-    nodes_ += graph.nodes.size();
-    if (nodes_ > kMaxSourceNodes) fail("the model expands to more than {} nodes", kMaxSourceNodes);
+    require_shallow(scope.depth);
+    require_few(nodes_ += graph.nodes.size());
 
     Block block;
     const Slot first = next_slot_;
     auto without_default = scope.slots;
     for (const NamedTensor& initializer : graph.initializers) {
+      count_bytes(bytes_read(initializer.tensor));
       const auto input = without_default.extract(initializer.name);
       const Slot slot = input ? input.mapped() : define(scope, initializer.name, next_slot_++);
       if (slot != kNoSlot) block.constants.push_back({slot, &initializer});
@@ -136,6 +179,7 @@ class Linker {
     const SourceNode& node = *step.node;
     for (const std::string& name : node.inputs) step.inputs.push_back(resolve(scope, name));
     while (!step.inputs.empty() && step.inputs.back() == kNoSlot) step.inputs.pop_back();
+    count_bytes(node.domain.size() + node.op_type.size() + node.overload.size());
     bind_attributes(step, scope);
     if (const SourceFunction* function = find_function(model_, node)) {
       return expand(step, *function, scope.depth + 1);
@@ -145,6 +189,7 @@ class Linker {
     step.opset = opset_of(node.domain, *scope.opsets);
     check_signature(step);
     for (const BoundAttribute& attribute : step.attributes) {
+      count_bytes(bytes_read(*attribute.value));
       const auto* graph = std::get_if<Subgraph>(attribute.value);
       if (!graph) continue;
       if (!(*graph)->inputs.empty()) fail("\"{}\" must have no inputs", attribute.name);
@@ -203,6 +248,7 @@ class Linker {
 
 LinkedModel link(const SourceModel& model) {
   refuse_unsupported_operators(model);
+  NodeCounter(model).count(model.graph, 1);
   return Linker(model).link_model();
 }
 

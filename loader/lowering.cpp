@@ -6,6 +6,15 @@
 #include "runtime/error.h"
 
 namespace ingot {
+namespace {
+
+// Each of our nodes has a copy, and one of the file's may become any number of them.
+std::string_view shortened(std::string_view name) {
+  constexpr size_t kLongestName = 1024;
+  return name.substr(0, kLongestName);
+}
+
+}  // namespace
 
 Operand Lowering::carry(Value value) const {
   const DType carried = carried_type(value->type);
@@ -15,7 +24,7 @@ Operand Lowering::carry(Value value) const {
 std::vector<Operand> Lowering::run(const Block& block) {
   for (const auto& [slot, initializer] : block.constants) {
     if (at(slot).value) continue;  // an input overrides its default
-    builder_.graph().origin = initializer->name;
+    builder_.graph().origin = shortened(initializer->name);
     at(slot) = carry(builder_.constant(initializer->tensor));
   }
   for (const Step& step : block.steps) {
@@ -29,7 +38,7 @@ std::vector<Operand> Lowering::run(const Block& block) {
 }
 
 void Lowering::run(const Step& step) {
-  builder_.graph().origin = step.node->name;
+  builder_.graph().origin = shortened(step.node->name);
   const SourceNode& node = *step.node;
   const size_t first_inside = inner_ != nullptr ? inner_->size() : 0;
   const std::vector<Operand> results = step.op ? Call(*this, step).lower() : run(step.blocks[0]);

@@ -41,6 +41,7 @@ Values OnnxModel::lower(Builder& builder, const Values& inputs,
   if (inputs.size() != source.inputs.size()) {
     fail("the model has {} inputs, found {}", source.inputs.size(), inputs.size());
   }
+  builder.folding().allow_for_file_bytes(source.file_bytes);
   Lowering lowering(builder, contents_->linked.slot_count, inner);
   for (size_t index = 0; index < inputs.size(); ++index) {
     const Port& port = source.inputs[index];

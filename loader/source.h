@@ -59,6 +59,7 @@ struct SourceModel {
   std::vector<Port> inputs, outputs;
   SourceGraph graph;
   Opsets opsets;
+  uint64_t file_bytes = 0;  // with the files of external data
   // By domain, name and overload.
   std::map<std::tuple<std::string, std::string, std::string>, SourceFunction> functions;
 };

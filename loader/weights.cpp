@@ -1,10 +1,10 @@
 // Maps tensors, and keeps external data inside the model's folder.
 #include "loader/weights.h"
 
-#include <algorithm>
 #include <charconv>
 
 #include "runtime/error.h"
+#include "runtime/os/contained_path.h"
 
 namespace ingot {
 namespace {
@@ -48,18 +48,6 @@ uint64_t number_in(const std::map<std::string, std::string>& entries, const std:
   return number;
 }
 
-fs::path real_path(const fs::path& path) {
-  std::error_code error;
-  fs::path real = fs::canonical(path.empty() ? "." : path, error);
-  if (error) fail("{}: {}", path.string(), error.message());
-  return real;
-}
-
-bool is_inside(const fs::path& path, const fs::path& folder) {
-  return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first ==
-         folder.end();
-}
-
 }  // namespace
 
 void refuse_lfs_pointer(const MappedFile& file) {
@@ -87,22 +75,19 @@ Tensor Weights::external(Tensor tensor, const std::map<std::string, std::string>
                     });
 }
 
-std::shared_ptr<const MappedFile> Weights::open(const std::string& location) const {
+std::shared_ptr<const MappedFile> Weights::open(const std::string& location) {
   if (path_ == kNameInMemory) fail("a model from memory needs a folder to read it from");
-  const fs::path relative(location);
-  if (relative.has_root_path()) fail("the location must be relative, not an absolute path");
-  if (std::find(relative.begin(), relative.end(), "..") != relative.end()) {
-    fail("the location must not lead outside the model's folder through \"..\"");
-  }
-  // In a hub's cache, the model and its data are both links into one other folder.
-  const fs::path real = real_path(path_.parent_path() / relative);
-  if (!is_inside(real, real_path(path_.parent_path())) &&
-      (path_.filename() == kNameInMemory || !is_inside(real, real_path(path_).parent_path()))) {
-    fail("links to {}, which is outside the model's folder", real.string());
-  }
-  auto file = std::make_shared<const MappedFile>(real);
+  const fs::path real = resolve_beside(path_, location);
+  std::shared_ptr<const MappedFile>& file = by_real_path_[real];
+  if (!file) file = std::make_shared<const MappedFile>(real);
   refuse_lfs_pointer(*file);
   return file;
+}
+
+uint64_t Weights::file_bytes() const {
+  uint64_t bytes = file_->bytes().size();
+  for (const auto& [path, file] : by_real_path_) bytes += file->bytes().size();
+  return bytes;
 }
 
 }  // namespace ingot

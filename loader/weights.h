@@ -23,13 +23,15 @@ class Weights {
   // Both take a tensor that has only its type and shape. Large ones stay mapped.
   Tensor embedded(Tensor tensor, FileRange range) const;
   Tensor external(Tensor tensor, const std::map<std::string, std::string>& entries);
+  // Of the model's file, and of those that were opened so far.
+  uint64_t file_bytes() const;
 
  private:
-  std::shared_ptr<const MappedFile> open(const std::string& location) const;
+  std::shared_ptr<const MappedFile> open(const std::string& location);
 
   std::filesystem::path path_;
   std::shared_ptr<const MappedFile> file_;
-  std::map<std::string, std::shared_ptr<const MappedFile>> by_location_;
+  std::map<std::string, std::shared_ptr<const MappedFile>> by_location_, by_real_path_;
 };
 
 }  // namespace ingot

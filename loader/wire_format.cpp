@@ -13,7 +13,8 @@ namespace {
 
 enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
 
-// A parsed field takes up to a hundred times its bytes in the file.
+// A parsed field takes up to a hundred times its bytes in the file, so those that nothing reads
+// are dropped.
 constexpr size_t kMaxFields = 16 * kMaxSourceNodes;
 constexpr uint64_t kRawDataField = 9;
 
@@ -25,19 +26,32 @@ struct Field {
 
 constexpr auto kFields = std::to_array<Field>({
     {Message::model, 7, Message::graph},
+    {Message::model, 14},  // metadata_props
     {Message::model, 20},  // training_info
+    {Message::model, 26},  // configuration
     {Message::model, 25, Message::function},
     {Message::function, 7, Message::node},
     {Message::function, 11, Message::attribute},
     {Message::function, 12},  // value_info
+    {Message::function, 14},  // metadata_props
     {Message::graph, 1, Message::node},
     {Message::graph, 5, Message::tensor},
     {Message::graph, 13},  // value_info
+    {Message::graph, 14},  // quantization_annotation
+    {Message::graph, 16},  // metadata_props
     {Message::node, 5, Message::attribute},
-    {Message::node, 6},  // doc_string
-    {Message::node, 9},  // metadata_props
+    {Message::node, 6},   // doc_string
+    {Message::node, 9},   // metadata_props
+    {Message::node, 10},  // device_configurations
     {Message::attribute, 5, Message::tensor},
     {Message::attribute, 6, Message::graph},
+    {Message::attribute, 9},   // strings
+    {Message::attribute, 10},  // tensors
+    {Message::attribute, 11},  // graphs
+    {Message::attribute, 15},  // type_protos
+    {Message::attribute, 23},  // sparse_tensors
+    {Message::tensor, 6},      // string_data
+    {Message::tensor, 16},     // metadata_props
 });
 
 void append_varint(std::string& out, uint64_t value) {
@@ -64,13 +78,14 @@ class Walker {
     }
     std::string out;
     while (!rest.empty()) {
-      if (message != Message::tensor && ++fields_ > kMaxFields) {
-        fail("has more than {} fields", kMaxFields);
-      }
       const std::string_view start = rest;
       const uint64_t tag = take_varint(rest);
       const std::string_view payload = take_payload(rest, tag);
       const bool delimited = (tag & 7) == kDelimited;
+      // Some writers give each number of a tensor a field of its own.
+      if ((delimited || message != Message::tensor) && ++fields_ > kMaxFields) {
+        fail("has more than {} fields", kMaxFields);
+      }
       const auto field = std::ranges::find_if(kFields, [&](const Field& candidate) {
         return candidate.parent == message && candidate.number == tag >> 3;
       });

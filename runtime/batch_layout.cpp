@@ -1,17 +1,19 @@
 // Sums the sequences' element counts.
 #include "runtime/batch_layout.h"
 
-#include <algorithm>
+#include <unordered_map>
 
 #include "runtime/error.h"
 
 namespace ingot {
 
 BatchLayout::BatchLayout(const Graph& graph) {
+  std::unordered_map<std::string, size_t> places;
   for (const Value node : graph.nodes()) {
     const Dim count = node->count();
-    count_of_node_.push_back(std::ranges::find(counts_, count) - counts_.begin());
-    if (count_of_node_.back() == counts_.size()) counts_.push_back(count);
+    const auto [place, is_new] = places.try_emplace(count.to_string(), counts_.size());
+    count_of_node_.push_back(place->second);
+    if (is_new) counts_.push_back(count);
   }
 }
 

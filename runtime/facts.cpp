@@ -145,7 +145,18 @@ void Facts::restart() {
 }
 
 void Facts::add_guard(Guard guard) {
-  if (std::ranges::count(guards_, guard) == 0) guards_.push_back(std::move(guard));
+  constexpr size_t kMaxGuards = 1024;  // each question goes through all of them
+  if (std::ranges::count(guards_, guard) > 0) return;
+  // An unrolled loop asks for one more position at each step.
+  std::erase_if(guards_, [&](const Guard& weaker) {
+    return guard.kind == Kind::not_negative && weaker.kind == Kind::not_negative &&
+           weaker.value.terms() == guard.value.terms() &&
+           weaker.value.constant_term() > guard.value.constant_term();
+  });
+  if (guards_.size() == kMaxGuards) {
+    fail("the graph's conditions on sizes are over the limit of {}", kMaxGuards);
+  }
+  guards_.push_back(std::move(guard));
 }
 
 bool Facts::hold(Bindings bindings) const {

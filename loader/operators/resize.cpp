@@ -9,6 +9,7 @@ namespace ingot {
 namespace {
 
 constexpr double kMostTaps = 1 << 22;  // in one axis's table
+constexpr double kWorkPerTap = 4;
 
 struct AxisResize {
   int axis;
@@ -84,6 +85,7 @@ Value interpolated(Call& call, Value x, const AxisResize& resize,
   const double a = call.real("cubic_coeff_a", -0.75F);
   const bool exclude_outside = call.flag("exclude_outside");
 
+  builder.folding().spend(kWorkPerTap * 2 * radius * resize.to);
   std::vector<int64_t> indices;
   std::vector<double> weights;
   for (const double position : positions) {
@@ -113,6 +115,7 @@ std::vector<double> source_positions(const Call& call, const AxisResize& resize)
   if (!in_range || (resize.from == 0 && resize.to > 0)) {
     fail("axis {} cannot be resized from {} to {}", resize.axis, resize.from, resize.to);
   }
+  call.builder.folding().spend(kWorkPerTap * resize.to);
   const std::string_view mode = transformation(call);
   std::vector<double> positions(static_cast<size_t>(resize.to));
   for (size_t index = 0; index < positions.size(); ++index) {
