@@ -2,6 +2,7 @@
 #include "text/settings.h"
 
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "runtime/error.h"
 #include "runtime/os/mapped_file.h"
@@ -11,13 +12,50 @@ namespace ingot {
 
 using nlohmann::json;
 
+namespace {
+
+constexpr size_t kMaxBytes = size_t{16} << 20;
+constexpr int kMaxDepth = 64;
+
+bool nests_too_deep(std::string_view text) {
+  int depth = 0;
+  bool in_string = false;
+  for (size_t at = 0; at < text.size() && depth <= kMaxDepth; ++at) {
+    const char symbol = text[at];
+    if (symbol == '\\') ++at;
+    if (symbol == '"') in_string = !in_string;
+    if (!in_string) depth += (symbol == '[' || symbol == '{') - (symbol == ']' || symbol == '}');
+  }
+  return depth > kMaxDepth;
+}
+
+// The destructor of a value with members allocates, and ends the process if that fails.
+void take_apart(json& value) {
+  if (!value.is_structured()) return;
+  for (json& member : value) take_apart(member);
+  value.clear();
+}
+
+}  // namespace
+
 Settings::Settings(const std::optional<std::filesystem::path>& file) : file_(file.value_or("")) {
   if (file) *this = Settings(*file, MappedFile(*file).text());
 }
 
 Settings::Settings(std::filesystem::path file, std::string_view contents) : file_(std::move(file)) {
+  if (contents.size() > kMaxBytes || nests_too_deep(contents)) {
+    fail("{}: over the limit of {} MiB, or of nesting {} deep", file_.string(), kMaxBytes >> 20,
+         kMaxDepth);
+  }
+  const std::shared_ptr<json> value(new json, [](json* whole) {
+    take_apart(*whole);
+    delete whole;
+  });
+  value_ = value;
+  std::istringstream stream{std::string(contents)};
   try {
-    value_ = std::make_shared<const json>(json::parse(contents));
+    stream >> *value;  // in place, so that a part that was read is taken apart too
+    if (!(stream >> std::ws).eof()) fail("{}: not valid JSON: more follows it", file_.string());
   } catch (const json::exception& error) {
     fail("{}: not valid JSON: {}", file_.string(), error.what());
   }

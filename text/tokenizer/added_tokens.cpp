@@ -86,7 +86,7 @@ AddedTokens::AddedTokens(const Setting* section, const Vocabulary& model,
       special[id] = true;
     }
 
-    AlignedText text{content};
+    AlignedText text = AlignedText::from_original(content, false);
     const bool is_normalized = item.flag_or("normalized", !is_special);
     if (is_normalized) normalizer.apply(text);
     if (text.bytes.empty()) continue;

@@ -1,6 +1,8 @@
 // Copying and editing text together with its origins.
 #include "text/tokenizer/aligned_text.h"
 
+#include <algorithm>
+
 #include "runtime/error.h"
 #include "text/tokenizer/byte_alphabet.h"
 #include "text/tokenizer/utf8.h"
@@ -11,8 +13,13 @@ void check_text_size(size_t size) {
   if (size > kMaxTextSize) fail("the text is over the limit of {} bytes", kMaxTextSize);
 }
 
+void check_growth(size_t size, size_t limit) {
+  check_text_size(size);
+  if (size > limit) fail("the tokenizer lengthens a text over the limit of {} times", kMaxGrowth);
+}
+
 AlignedText AlignedText::from_original(std::string_view text, bool with_origins) {
-  AlignedText result{std::string(text)};
+  AlignedText result{std::string(text), {}, std::min(grown_size(text.size()), kMaxTextSize)};
   if (!with_origins) return result;
   result.origins.reserve(text.size());
   for (size_t begin = 0; begin < text.size();) {
@@ -26,10 +33,14 @@ AlignedText AlignedText::from_original(std::string_view text, bool with_origins)
 AlignedText AlignedText::slice(TextSpan span) const {
   AlignedText result;
   result.append(*this, span);
+  // Its share, so that the parts together grow no more than the whole could.
+  result.size_limit =
+      size_limit * result.bytes.size() / std::max<size_t>(bytes.size(), 1) + kMaxGrowth;
   return result;
 }
 
 void AlignedText::append(const AlignedText& source, TextSpan span) {
+  size_limit = source.size_limit;
   bytes += source.view(span);
   if (source.origins.empty()) return;
   origins.insert(origins.end(), source.origins.data() + span.begin,
@@ -37,7 +48,7 @@ void AlignedText::append(const AlignedText& source, TextSpan span) {
 }
 
 void AlignedText::append(std::string_view text, const AlignedText& source, size_t like) {
-  check_text_size(bytes.size() + text.size());
+  check_growth(bytes.size() + text.size(), size_limit = source.size_limit);
   bytes += text;
   if (!source.origins.empty()) origins.resize(bytes.size(), source.origins[like]);
 }
@@ -75,7 +86,7 @@ void append_byte_characters(AlignedText& target, const AlignedText& source, Text
     if (source.origins.empty()) continue;
     while (target.origins.size() < target.bytes.size()) target.origins.push_back(source.origins[i]);
   }
-  check_text_size(target.bytes.size());
+  check_growth(target.bytes.size(), target.size_limit = source.size_limit);
 }
 
 }  // namespace ingot

@@ -13,10 +13,16 @@ namespace ingot {
 inline constexpr size_t kMaxTextSize = size_t{1} << 30;
 void check_text_size(size_t size);
 
+// Steps that each lengthen a text would multiply. All of them together may get this far.
+inline constexpr size_t kMaxGrowth = 256;
+inline size_t grown_size(size_t size) { return kMaxGrowth * (size + 1); }
+void check_growth(size_t size, size_t limit);
+
 struct AlignedText {
   std::string bytes;
   // For each byte, the character of the original text behind it. Empty when nobody needs them.
   std::vector<TextSpan> origins;
+  size_t size_limit = kMaxTextSize;  // Passes to any text that is made from this one.
 
   static AlignedText from_original(std::string_view text, bool with_origins);
   AlignedText slice(TextSpan span) const;

@@ -30,10 +30,12 @@ class MergeTable {
     const uint64_t key = static_cast<uint64_t>(left) << 24 | static_cast<uint64_t>(right);
     const uint64_t mixed = key * 0x9E3779B97F4A7C15;
     const size_t mask = slots_.size() - 1;
-    for (size_t index = (mixed ^ mixed >> 32) & mask;; index = (index + 1) & mask) {
+    for (size_t probe = 0; probe < kMaxProbes; ++probe) {
+      const size_t index = ((mixed ^ mixed >> 32) + probe) & mask;
       const Merge& slot = slots_[index];
       if (slot.result == kNoToken || (slot.left == left && slot.right == right)) return index;
     }
+    fail_on_collisions();
   }
 
   std::vector<Merge> slots_;
@@ -92,8 +94,8 @@ class Bpe : public WordModel {
  public:
   Bpe(const Setting& model, const StringList& merges, const Vocabulary& vocabulary)
       : vocabulary_(vocabulary),
-        prefix_(model.text_or("continuing_subword_prefix", "")),
-        suffix_(model.text_or("end_of_word_suffix", "")),
+        prefix_(model.affix("continuing_subword_prefix")),
+        suffix_(model.affix("end_of_word_suffix")),
         fuse_unknown_(model.flag_or("fuse_unk", false)),
         ignore_merges_(model.flag_or("ignore_merges", false)),
         byte_tokens_(model, vocabulary),

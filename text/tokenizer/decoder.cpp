@@ -29,6 +29,25 @@ struct Join : DecoderStage {
   std::string text;
 };
 
+// Stands after a stage, and holds all that it has given against what the first one was given.
+struct GrowthCheck : DecoderStage {
+  explicit GrowthCheck(const size_t* given) : limit(given) {}
+  void push(std::string_view token) override {
+    if ((bytes += token.size()) > *limit) check_growth(bytes, *limit);
+    next->push(token);
+  }
+  const size_t* limit;
+  size_t bytes = 0;
+};
+
+struct GrowthLimit : DecoderStage {
+  void push(std::string_view token) override {
+    limit += grown_size(token.size());
+    next->push(token);
+  }
+  size_t limit = 0;
+};
+
 // Rewrites each token in place, knowing only whether it is the first.
 class Rewrite : public DecoderStage {
  public:
@@ -263,8 +282,17 @@ void Decoder::add(const Setting& component, bool& joined) {
 
 Decoding Decoder::start() const {
   std::vector<std::unique_ptr<DecoderStage>> stages;
-  stages.reserve(makers_.size() + 1);
-  for (const StageMaker& make : makers_) stages.push_back(make());
+  stages.reserve(2 * makers_.size() + 2);
+  const size_t* limit = nullptr;
+  if (makers_.size() > 1) {  // One stage alone keeps to the limit.
+    auto first = std::make_unique<GrowthLimit>();
+    limit = &first->limit;
+    stages.push_back(std::move(first));
+  }
+  for (const StageMaker& make : makers_) {
+    stages.push_back(make());
+    if (limit != nullptr) stages.push_back(std::make_unique<GrowthCheck>(limit));
+  }
   return Decoding(std::move(stages));
 }
 

@@ -4,7 +4,11 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
+#include <algorithm>
+
+#include "runtime/cancellation.h"
 #include "runtime/error.h"
+#include "text/tokenizer/aligned_text.h"
 #include "text/tokenizer/regex_dialect.h"
 #include "text/tokenizer/utf8.h"
 
@@ -15,6 +19,7 @@ constexpr size_t kMaxRegexSize = 1 << 16;
 
 using Code = std::unique_ptr<pcre2_code, decltype(&pcre2_code_free)>;
 using MatchData = std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)>;
+using MatchContext = std::unique_ptr<pcre2_match_context, decltype(&pcre2_match_context_free)>;
 
 PCRE2_SPTR units(std::string_view text) { return reinterpret_cast<PCRE2_SPTR>(text.data()); }
 
@@ -25,8 +30,8 @@ std::string describe(int error) {
 }
 
 Code compile(std::string_view regex, int& error) {
-  constexpr uint32_t kOptions =
-      PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_ALT_EXTENDED_CLASS | PCRE2_NEVER_BACKSLASH_C;
+  constexpr uint32_t kOptions = PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_ALT_EXTENDED_CLASS |
+                                PCRE2_NEVER_BACKSLASH_C | PCRE2_USE_OFFSET_LIMIT;
   PCRE2_SIZE offset = 0;
   return {pcre2_compile(units(regex), regex.size(), kOptions, &error, &offset, nullptr),
           pcre2_code_free};
@@ -37,6 +42,66 @@ bool is_script(std::string_view name) {
   return compile("\\p{sc:" + std::string(name) + "}", error) != nullptr;
 }
 
+// PCRE2 limits the steps from each starting place, and not their sum. So a search has few, and
+// where those run out, more are drawn from one allowance for the whole text.
+class Search {
+ public:
+  Search(const pcre2_code* code, std::string_view text)
+      : code_(code), text_(text), steps_left_(kStepsPerText + kStepsPerByte * text.size()) {
+    thread_local MatchData data(nullptr, pcre2_match_data_free);
+    thread_local MatchContext context(nullptr, pcre2_match_context_free);
+    if (!data) data.reset(pcre2_match_data_create(1, nullptr));
+    if (!context) context.reset(pcre2_match_context_create(nullptr));
+    if (!data || !context) throw std::bad_alloc();
+    data_ = data.get();
+    context_ = context.get();
+    pcre2_set_heap_limit(context_, static_cast<uint32_t>(kHeapKiB + text.size() / 2));
+  }
+
+  const PCRE2_SIZE* bounds() const { return pcre2_get_ovector_pointer(data_); }
+
+  // Gives what pcre2_match does.
+  int from(size_t position) {
+    int result = attempt(position, PCRE2_UNSET, kFreeSteps);
+    if (result != PCRE2_ERROR_MATCHLIMIT) return result;
+    for (;; position += character_at(text_, position).size) {
+      result = only_at(position);
+      if (result != PCRE2_ERROR_NOMATCH || position == text_.size()) return result;
+    }
+  }
+
+ private:
+  static constexpr size_t kFreeSteps = 1000, kStepsPerText = 10'000'000, kStepsPerByte = 100;
+  static constexpr size_t kHeapKiB = 64 << 10;
+
+  int only_at(size_t position) {
+    for (size_t steps = kFreeSteps;; steps *= 2) {
+      throw_if_cancelled();
+      const int result = attempt(position, position, steps);
+      if (result != PCRE2_ERROR_MATCHLIMIT || steps > steps_left_) return result;
+      steps_left_ -= steps;
+    }
+  }
+
+  int attempt(size_t first_start, size_t last_start, size_t steps) {
+    pcre2_set_offset_limit(context_, last_start);
+    pcre2_set_match_limit(context_, static_cast<uint32_t>(std::min<size_t>(steps, UINT32_MAX)));
+    const auto match = [&](uint32_t options) {
+      return pcre2_match(code_, units(text_), text_.size(), first_start,
+                         options | PCRE2_NO_UTF_CHECK, data_, context_);
+    };
+    const int result = match(0);
+    // A long run of a repeated group outgrows the JIT's stack; the interpreter uses the heap.
+    return result == PCRE2_ERROR_JIT_STACKLIMIT ? match(PCRE2_NO_JIT) : result;
+  }
+
+  const pcre2_code* code_;
+  std::string_view text_;
+  size_t steps_left_;
+  pcre2_match_data* data_;
+  pcre2_match_context* context_;
+};
+
 }  // namespace
 
 struct Pattern::Regex {
@@ -44,17 +109,10 @@ struct Pattern::Regex {
   Code code;
 
   void find_all(std::string_view text, std::vector<TextSpan>& matches) const {
-    thread_local const MatchData data(pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
-    if (!data) throw std::bad_alloc();
-    const PCRE2_SIZE* bounds = pcre2_get_ovector_pointer(data.get());
+    Search search(code.get(), text);
+    const PCRE2_SIZE* bounds = search.bounds();
     for (size_t position = 0;;) {
-      const auto search = [&](uint32_t options) {
-        return pcre2_match(code.get(), units(text), text.size(), position,
-                           options | PCRE2_NO_UTF_CHECK, data.get(), nullptr);
-      };
-      int result = search(0);
-      // A long run of a repeated group outgrows the JIT's stack; the interpreter uses the heap.
-      if (result == PCRE2_ERROR_JIT_STACKLIMIT) result = search(PCRE2_NO_JIT);
+      const int result = search.from(position);
       if (result == PCRE2_ERROR_NOMATCH) return;
       if (result < 0) fail("regular expression \"{}\": {}", source, describe(result));
 
@@ -108,6 +166,7 @@ std::string Pattern::replace_all(std::string_view text, std::string_view replace
   std::string result;
   size_t position = 0;
   for (const TextSpan match : matches) {
+    check_growth(result.size() + replacement.size(), grown_size(text.size()));
     result.append(text.substr(position, match.begin - position)).append(replacement);
     position = match.end;
   }

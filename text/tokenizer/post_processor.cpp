@@ -13,7 +13,7 @@
 namespace ingot {
 namespace {
 
-constexpr size_t kMaxTemplateTokens = 1 << 16;
+constexpr size_t kMaxTemplateTokens = 1 << 16, kMaxTemplateItems = 1024, kMaxCopiesOfTexts = 16;
 
 // From ["token", id].
 int32_t read_special_id(const Setting& setting) {
@@ -41,7 +41,11 @@ PostProcessor::PostProcessor(const Setting* section) {
 
 PostProcessor::Template PostProcessor::read_template(const Setting& component, std::string_view key,
                                                      int text_count) {
+  if (component[key].items().size() > kMaxTemplateItems) {
+    fail("\"{}\" is over the limit of {} items", key, kMaxTemplateItems);
+  }
   Template pieces;
+  size_t copies = 0;
   for (const Setting& item : component[key].items()) {
     if (const Setting* special = item.find("SpecialToken")) {
       const Setting& token = component["special_tokens"][(*special)["id"].text()];
@@ -52,6 +56,9 @@ PostProcessor::Template PostProcessor::read_template(const Setting& component, s
       const std::string& name = sequence["id"].text();
       if (name != "A" && (name != "B" || text_count == 1))
         fail(R"("{}" has no sequence "{}")", key, name);
+      if (++copies > kMaxCopiesOfTexts) {
+        fail("\"{}\" is over the limit of {} sequences", key, kMaxCopiesOfTexts);
+      }
       pieces.push_back({name == "B", 0, sequence["type_id"].id()});
     }
     if (pieces.size() > kMaxTemplateTokens)

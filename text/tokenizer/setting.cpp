@@ -9,6 +9,8 @@
 namespace ingot {
 namespace {
 
+constexpr size_t kMaxComponents = 64;
+
 void expect(const Setting& setting, Setting::Kind kind) {
   constexpr const char* kNames[] = {"null",     "a boolean", "a number",
                                     "a string", "a list",    "an object"};
@@ -79,6 +81,13 @@ std::string Setting::text_or(std::string_view key, std::string_view otherwise) c
   return child ? child->text() : std::string(otherwise);
 }
 
+std::string Setting::affix(std::string_view key) const {
+  constexpr size_t kMaxBytes = 32;
+  std::string found = text_or(key, "");
+  if (found.size() > kMaxBytes) fail("\"{}\" is over the limit of {} bytes", key, kMaxBytes);
+  return found;
+}
+
 void Setting::refuse() const { fail("unsupported {} \"{}\"", name, text()); }
 
 std::vector<const Setting*> flatten_sequence(const Setting* section, std::string_view list_key) {
@@ -88,6 +97,9 @@ std::vector<const Setting*> flatten_sequence(const Setting* section, std::string
   for (const Setting& item : (*section)[list_key].items()) {
     for (const Setting* component : flatten_sequence(&item, list_key))
       components.push_back(component);
+    if (components.size() > kMaxComponents) {
+      fail("\"{}\" is over the limit of {} components", list_key, kMaxComponents);
+    }
   }
   return components;
 }

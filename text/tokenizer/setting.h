@@ -34,6 +34,8 @@ struct Setting {
 
   bool flag_or(std::string_view key, bool otherwise) const;
   std::string text_or(std::string_view key, std::string_view otherwise) const;
+  // A short text that is joined to each piece of a word. Empty if it is absent.
+  std::string affix(std::string_view key) const;
 
   // Fails, saying that this text is not one of the values that are implemented.
   [[noreturn]] void refuse() const;

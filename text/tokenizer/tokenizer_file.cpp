@@ -12,6 +12,9 @@ using Kind = Setting::Kind;
 
 constexpr size_t kMaxFileSize = size_t{1} << 30;
 constexpr size_t kMaxDepth = 64;
+// Outside the vocabulary and the merges. A value takes a hundred bytes, and members are searched.
+constexpr size_t kMaxValues = size_t{1} << 21, kMaxMembers = size_t{1} << 16;
+constexpr size_t kLongestItemName = 15;  // Such a copy allocates nothing.
 
 // `tokenizers` reads a decimal as its digits over a power of ten, which rounds twice. The last
 // place of a score decides between equally good splits of a word, so we must round as it does.
@@ -131,8 +134,13 @@ class Reader {
       file_.root = {kind, "tokenizer", number, text};
     } else {
       Setting& parent = *open_.back();
+      const bool in_list = parent.kind == Kind::list;
+      if (++values_ > kMaxValues) fail("its settings are over the limit of {} values", kMaxValues);
+      if (!in_list && parent.children.size() == kMaxMembers) {
+        fail("\"{}\" is over the limit of {} members", parent.name, kMaxMembers);
+      }
       parent.children.push_back(
-          {kind, parent.kind == Kind::list ? parent.name : key_, number, text});
+          {kind, in_list ? parent.name.substr(0, kLongestItemName) : key_, number, text});
     }
     return true;
   }
@@ -160,6 +168,7 @@ class Reader {
   TokenizerFile& file_;
   std::vector<Setting*> open_;
   std::string key_;
+  size_t values_ = 0;
   Table table_ = Table::none;
   std::optional<int> pair_size_;  // Set inside a table's entry that is a list.
 };

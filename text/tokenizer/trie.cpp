@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "runtime/error.h"
+
 namespace ingot {
 namespace {
 
@@ -17,6 +19,8 @@ std::vector<SortedKey> sort_keys(const std::vector<std::string_view>& keys) {
   std::vector<SortedKey> sorted;
   sorted.reserve(keys.size());
   for (const std::string_view key : keys) {
+    constexpr size_t kLongestKey = 4096;  // a search from each byte of a text may go this far
+    if (key.size() > kLongestKey) fail("a token is over the limit of {} bytes", kLongestKey);
     uint64_t head = 0;
     for (size_t i = 0; i < kHeadSize; ++i) {
       head = head << 8 | (i < key.size() ? static_cast<uint8_t>(key[i]) : 0);

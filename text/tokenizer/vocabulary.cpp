@@ -4,7 +4,13 @@
 #include <algorithm>
 #include <bit>
 
+#include "runtime/error.h"
+
 namespace ingot {
+
+void fail_on_collisions() {
+  fail("tokens whose hashes collide are over the limit of {}", kMaxProbes);
+}
 
 Vocabulary::Vocabulary(StringList tokens, std::vector<int32_t> ids)
     : tokens_(std::move(tokens)), ids_(std::move(ids)), slots_(std::bit_ceil(2 * ids_.size() + 1)) {

@@ -12,6 +12,10 @@ namespace ingot {
 
 inline constexpr int32_t kNoToken = -1;
 
+// In a hash table that is at most half full, only keys that were made to collide come near this.
+inline constexpr size_t kMaxProbes = 1024;
+[[noreturn]] void fail_on_collisions();
+
 // Many short strings in one allocation.
 class StringList {
  public:
@@ -61,11 +65,13 @@ class Vocabulary {
   // The slot that holds the token, or the empty one where it belongs.
   size_t slot_of(std::string_view token, uint32_t hash) const {
     const size_t mask = slots_.size() - 1;
-    for (size_t index = hash & mask;; index = (index + 1) & mask) {
+    for (size_t probe = 0; probe < kMaxProbes; ++probe) {
+      const size_t index = (hash + probe) & mask;
       const Slot& slot = slots_[index];
       if (slot.entry == kNoEntry || (slot.hash == hash && tokens_[slot.entry] == token))
         return index;
     }
+    fail_on_collisions();
   }
 
   StringList tokens_;

@@ -29,8 +29,14 @@ class WordPiece : public WordModel {
   WordPiece(const Setting& model, const Vocabulary& vocabulary)
       : vocabulary_(vocabulary),
         unknown_(vocabulary.find(model["unk_token"].text())),
-        prefix_(model["continuing_subword_prefix"].text()),
-        max_characters_(model["max_input_chars_per_word"].count()) {}
+        prefix_(model.affix(model["continuing_subword_prefix"].name)),
+        max_characters_(model["max_input_chars_per_word"].count()) {
+    // Each piece tries every length.
+    constexpr size_t kLongestPiece = 1024;
+    if (std::min(vocabulary.longest_token() / 4, max_characters_) > kLongestPiece / 4) {
+      fail("a token is over the limit of {} bytes, and words may be as long", kLongestPiece);
+    }
+  }
 
   void split(std::string_view word, std::vector<WordToken>& tokens) const override {
     const size_t first = tokens.size();

@@ -1,6 +1,7 @@
 // Keeps nlohmann/json, which is slow to compile, out of the text commands.
 #include "io/json.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
@@ -13,6 +14,17 @@ namespace {
 
 using nlohmann::json;
 
+// Copying, comparing and printing a value recurse.
+void limit_nesting(std::string_view line) {
+  constexpr int kMaxDepth = 64;
+  const auto opens = [](char symbol) { return symbol == '[' || symbol == '{'; };
+  if (std::ranges::count_if(line, opens) <= kMaxDepth) return;
+  std::ignore = json::parse(line, [](int depth, json::parse_event_t /*event*/, json& /*value*/) {
+    if (depth > kMaxDepth) fail("the JSON is over the limit of nesting {} deep", +kMaxDepth);
+    return false;  // keeps nothing
+  });
+}
+
 json& field(json& object, const std::string& name, const char* option) {
   const auto found = object.find(name);
   if (found == object.end()) fail("no field \"{}\"; name another with {}", name, option);
@@ -23,6 +35,7 @@ json& field(json& object, const std::string& name, const char* option) {
 
 json parse_json_line(std::string_view line) {
   try {
+    limit_nesting(line);
     return json::parse(line);
   } catch (const json::parse_error& error) {
     fail("invalid JSON at byte {}; expected one whole object on each line", error.byte);

@@ -1,6 +1,7 @@
 // An .npz file is a zip archive with NAME.npy for each tensor.
 #include "io/tensor_files.h"
 
+#include <algorithm>
 #include <deque>
 #include <set>
 
@@ -45,8 +46,29 @@ Tensor read_member(zip_t* archive, zip_uint64_t index) {
   });
 }
 
+// So that an archive unpacks to no more than deflate can make of its bytes.
+void require_plain_members(zip_t* archive, uintmax_t file_bytes) {
+  for (zip_int64_t index = 0; index < zip_get_num_entries(archive, 0); ++index) {
+    zip_stat_t member{};
+    if (zip_stat_index(archive, index, 0, &member) != 0) fail("{}", zip_strerror(archive));
+    if (member.comp_method != ZIP_CM_STORE && member.comp_method != ZIP_CM_DEFLATE) {
+      fail("expected stored or deflated members, found compression method {}", member.comp_method);
+    }
+    if (member.comp_size > file_bytes) fail("its members overlap, or it is truncated");
+    file_bytes -= member.comp_size;
+  }
+}
+
+// An archive may be unpacked by a tool that takes its names as paths.
+void require_harmless_name(std::string name) {
+  std::ranges::replace(name, '\\', '/');
+  if (("/" + name).find("/../") == std::string::npos) return;
+  fail("the name \"{}\" has \"..\" for a folder, and cannot be written to an .npz file", name);
+}
+
 void read_members(const std::string& path, NamedTensors& inputs) {
   const Archive archive = open_archive(path, ZIP_RDONLY);
+  require_plain_members(archive.get(), std::filesystem::file_size(path));
   for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
     const char* stored_name = zip_get_name(archive.get(), index, ZIP_FL_ENC_RAW);
     if (stored_name == nullptr) fail("{}", zip_strerror(archive.get()));
@@ -106,6 +128,7 @@ void write_npz(OutputFile& file, const TensorList& tensors) {
   std::set<std::string> written;
   for (const auto& [key, given] : tensors) {
     if (!written.insert(key).second) continue;
+    within(file.name(), [&] { require_harmless_name(key); });
     const Tensor tensor = given.type() == Type::bfloat16 ? given.convert(Type::float32) : given;
     std::string& header =
         members.emplace_back(npy_header(tensor.type(), tensor.shape()), tensor).first;
