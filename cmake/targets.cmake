@@ -10,9 +10,6 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-# Older systems' libgcc_s lacks the helpers for 16-bit floats, so those are linked in.
-string(APPEND CMAKE_CXX_STANDARD_LIBRARIES " -lgcc")
-
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
 if(INGOT_SANITIZE)
   add_compile_options(

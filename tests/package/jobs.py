@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 
-from ..e2e.oracles import assert_close, load_tokenizer, normal, pooled, unit
+from tests.e2e.oracles import assert_close, load_tokenizer, normal, pooled, unit
 
 ROOT = Path(__file__).resolve().parents[2]
 ENCODER, DECODER = "tiny/bert-opset11", "tiny/gpt2"

@@ -69,6 +69,9 @@ def test_binaries_are_stripped_and_need_only_each_other_and_the_c_library(binari
             elf = ELFFile(file)
             assert not elf.has_section(".symtab"), path
             tags = list(elf.get_section_by_name(".dynamic").iter_tags())
+        needed = [tag.needed for tag in tags if hasattr(tag, "needed")]
+        if "ingot-libgcc_s.so.1" in needed:
+            assert needed[0] == "libgcc_s.so.1"
         for tag in tags:
             if hasattr(tag, "needed") and not FROM_THE_SYSTEM.fullmatch(tag.needed):
                 assert tag.needed in names or tag.needed.startswith(FROM_THE_USER[path.name])
@@ -87,17 +90,18 @@ def test_no_symbol_can_meet_one_of_the_hosts(binaries):
     shared = [symbol for symbol in symbols if not symbol[1].endswith(".ingot")]
     defined = {name for kind, name, _ in shared if kind not in "Uwv"}
     assert {name for name in defined if not re.match("ingot_|PyInit__core$", name)} == set()
-    wanted = {name for kind, name, version in shared if not re.match("@(GLIBC|GCC)_", version)}
-    # The optional hooks of profilers and of transactional memory aside.
-    allowed = "ingot_|_?Py|MPI_|ompi_|cublasLt|__gmon_start__|_ITM_|_ZGTt"
+    wanted = {name for kind, name, version in shared if kind == "U" and "@GLIBC_" not in version}
+    allowed = "ingot_|_Unwind_|__gcc_personality|_?Py|O?MPI_|ompi_|cublasLt"
     assert {name for name in wanted if not re.match(allowed, name)} == set()
+    assert "_Unwind_RaiseException" in wanted
+    assert "kmp_set_blocktime" not in {name for _, name, _ in shared}
 
 
 def test_every_library_has_its_licence(tree):
     text = (ROOT / "environment.yml").read_text().partition("# Libraries")[2]
     lines = takewhile(lambda line: not line.lstrip().startswith("#"), text.splitlines())
     direct = {re.split("[ =]", spec)[0] for spec in yaml.safe_load("\n".join(lines))}
-    indirect = {"libstdcxx", "libgomp", "libabseil", "fmt", "openssl", "libzlib"}
+    indirect = {"libstdcxx", "libgcc", "libgomp", "libabseil", "fmt", "openssl", "libzlib"}
     [notice] = [path for path in tree.rglob("NOTICE") if path.with_name("eigen").is_dir()]
     for name in (direct | indirect) - {"openmpi"}:
         assert f"\n{name} " in notice.read_text()
@@ -106,14 +110,8 @@ def test_every_library_has_its_licence(tree):
     assert notice.with_name("cuda-runtime").is_dir() == any(tree.rglob("libingot_cuda.so"))
 
 
-def test_no_binary_needs_a_newer_system_than_manylinux_2_28(binaries):
-    listing = output_of("x86_64-conda-linux-gnu-nm", "--dynamic", "--undefined-only", *binaries)
-    for library, newest in {"GLIBC": (2, 28), "GCC": (7, 0)}.items():
-        versions = re.findall(rf"@{library}_(\d+)\.(\d+)", listing)
-        assert max((int(major), int(minor)) for major, minor in versions) <= newest
-
-
 def test_auditwheel_agrees_with_the_tag(packages, tmp_path):
+    """The other packages hold the same libraries."""
     [wheel] = packages.glob(PATTERNS["abi3"])
     excluded = [f"--exclude={name}*" for name in FROM_THE_USER.values()]
     options = ["--plat=manylinux_2_28_x86_64", "--only-plat", "-z", "0", "-w", tmp_path, *excluded]

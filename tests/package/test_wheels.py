@@ -2,13 +2,16 @@
 
 import json
 import os
+import re
+import shutil
 import signal
 import subprocess
 import sys
 
 import pytest
 
-from ..e2e.oracles import assert_close, pooled, unit
+from tests.e2e.oracles import assert_close, pooled, unit
+
 from .jobs import DECODER, ENCODER, ROOT, check_command, check_module, write_product
 
 pytestmark = pytest.mark.slow
@@ -34,6 +37,19 @@ torch.ones(1 << 20).exp().sum()  # a team of PyTorch's OpenMP, and then one of I
 vector = ingot.Embedder(encoder, threads=2, precision="exact").encode(["the mill " * 20])
 torch.ones(1 << 20).exp().sum()
 print(json.dumps([ingot.__file__, products, vector.tolist()]))
+"""
+
+# Python ends a daemon thread by unwinding it with the system's libgcc, through Ingot's frames.
+EXIT_DURING_A_RUN = """
+import sys, threading, time
+import ingot
+embedder = ingot.Embedder(sys.argv[1], threads=1)
+def work():
+    while True:
+        embedder.encode(["the mill"])
+threading.Thread(target=work, daemon=True).start()
+time.sleep(0.2)
+print("done")
 """
 
 FORK = """
@@ -86,6 +102,11 @@ def test_the_process_can_fork_after_a_run(outside, with_wheel):
     assert outside("timeout", 120, python, "-c", FORK, outside.models / ENCODER) == "0 True\n"
 
 
+def test_the_process_can_exit_during_a_run(outside, with_wheel):
+    python = with_wheel("3.11") / "bin/python"
+    assert outside(python, "-c", EXIT_DURING_A_RUN, outside.models / ENCODER) == "done\n"
+
+
 @pytest.mark.parametrize(
     "order",
     [
@@ -129,10 +150,14 @@ def test_pip_builds_a_git_url_from_source(request):
     programs, temporary = outside.folder / "programs", outside.folder / "temporary"
     programs.mkdir()
     temporary.mkdir()
-    for name in "git", "make", "uname":
-        (programs / name).symlink_to(f"/usr/bin/{name}")
+    for path in filter(None, map(shutil.which, ["git", "uname", "ccache"])):
+        (programs / os.path.basename(path)).symlink_to(path)
+    speed = re.compile(
+        "CCACHE_.*|CMAKE_(BUILD_PARALLEL_LEVEL|CXX_COMPILER_LAUNCHER|TOOLCHAIN_FILE)"
+    )
+    settings = {name: value for name, value in os.environ.items() if speed.fullmatch(name)}
     install = [python, "-m", "pip", "install", "--no-clean", f"git+file://{clone}"]
-    outside("env", f"PATH={programs}", *install, TMPDIR=str(temporary))
+    outside("env", f"PATH={programs}", *install, TMPDIR=str(temporary), **settings)
 
     [records] = temporary.glob("*/.env/conda-meta")
     installed = {path.name.rsplit("-", 2)[0] for path in records.glob("*.json")}

@@ -23,8 +23,11 @@ SYMBOL_SUFFIX = ".ingot"  # which demanglers take for a clone's, so backtraces s
 
 PUBLIC_SYMBOL = re.compile("ingot_|PyInit_")
 LOADED_ON_DEMAND = ["libdnnl.so", "libcurl.so"]
-# A process must have one unwinder, and MPI must match the cluster's launcher.
-LEFT_TO_THE_HOST = re.compile(r"lib(gcc_s|mpi)\.so")
+LEFT_TO_THE_HOST = re.compile(r"libmpi\.so")  # it must match the cluster's launcher
+# Older systems' libgcc lacks the arithmetic of 16-bit floats, so it is carried. But a process must
+# have one unwinder, so every file still takes that part from the system's.
+LIBGCC = "libgcc_s.so.1"
+UNWINDER_SYMBOL = re.compile("_Unwind_|__gcc_personality_|__(de)?register_frame")
 # Ingot calls this if it is there, and it must not find the host's.
 ABSENT_SYMBOLS = {"kmp_set_blocktime"}
 
@@ -50,10 +53,11 @@ class Bundler:
         for name in LOADED_ON_DEMAND:
             library = self.toolchain.prefix / "lib" / name
             self.carry(self.toolchain.output("patchelf", "--print-soname", library).strip())
-        renames = self.scratch / "renames"
-        renames.write_text("".join(f"{s} {s}{SYMBOL_SUFFIX}\n" for s in self.private_symbols()))
+        symbols = self.private_symbols()
+        every = self.write_renames("every", symbols)
+        usual = self.write_renames("usual", (s for s in symbols if not UNWINDER_SYMBOL.match(s)))
         for path in self.needs:
-            self.relink(path, renames)
+            self.relink(path, every if path.name == FILE_PREFIX + LIBGCC else usual)
             self.blank_prefix(path)
 
     def add(self, source: Path, target: Path) -> None:
@@ -94,6 +98,11 @@ class Bundler:
         symbols = self.defined_symbols(self.needs) - self.defined_symbols(system)
         return sorted(s for s in symbols | ABSENT_SYMBOLS if not PUBLIC_SYMBOL.match(s))
 
+    def write_renames(self, name: str, symbols: Iterable[str]) -> Path:
+        path = self.scratch / name
+        path.write_text("".join(f"{symbol} {symbol}{SYMBOL_SUFFIX}\n" for symbol in symbols))
+        return path
+
     def relink(self, path: Path, renames: Path) -> None:
         folders = [self.tree / PRIVATE_FOLDER]
         options = ["--force-rpath"]  # which LD_LIBRARY_PATH does not override
@@ -108,6 +117,10 @@ class Bundler:
                 options += ["--replace-needed", soname, FILE_PREFIX + soname]
         self.toolchain.run("patchelf", "--rename-dynamic-symbols", renames, path)
         self.toolchain.run("patchelf", *options, path)
+        if LIBGCC in self.needs[path]:
+            # This goes first in the list, as glibc before 2.30 requires: it stops looking for a
+            # versioned symbol at the file that names the version.
+            self.toolchain.run("patchelf", "--add-needed", LIBGCC, path)
 
     def blank_prefix(self, path: Path) -> None:
         """OpenSSL and Kerberos would read settings and plug-ins from whoever owns that folder."""

@@ -1,6 +1,7 @@
 """Gather the licences of the libraries that a package holds, with a list of them."""
 
 import json
+import re
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,7 +10,8 @@ from toolchain import Toolchain
 
 FOLDER = "share/licenses/ingot"
 # These are compiled into Ingot's own files, so no shared library stands for them.
-COMPILED_IN = ["cli11", "eigen", "libgcc", "nlohmann_json", "xxhash"]
+COMPILED_IN = ["cli11", "eigen", "nlohmann_json", "xxhash"]
+INSTALLED_LICENCE = re.compile(r"share/licenses/|share/doc/[^/]+/LICEN[CS]E")
 # GCC's libraries come with their exception to the GPL, but not with the GPL itself.
 GPL = "conda-info/binutils_impl_linux-64/licenses/COPYING3"
 
@@ -34,7 +36,7 @@ def write_licences(
         if (info / "licenses").is_dir():
             shutil.copytree(info / "licenses", folder, dirs_exist_ok=True)
         for file in record["files"]:
-            if file.startswith("share/licenses/"):
+            if INSTALLED_LICENCE.match(file):
                 shutil.copy(prefix / file, folder)
         if not any(folder.iterdir()):
             raise FileNotFoundError(f"{name} has no licence in {info}: reinstall the environment")
