@@ -174,7 +174,85 @@ static void messages_go_to_the_callback_while_it_is_set(void) {
   EXPECT(count == 1);
 }
 
+static ingot_text contents_of(const char* path) {
+  enum { kRoom = 1 << 20 };
+  FILE* file = fopen(path, "rb");
+  char* data = malloc(kRoom);
+  EXPECT(file != NULL && data != NULL);
+  const size_t size = fread(data, 1, kRoom, file);
+  EXPECT(feof(file) && fclose(file) == 0);
+  return (ingot_text){data, size};
+}
+
+static void count_release(void* context) { ++*(int*)context; }
+
+static void borrowed_memory_is_released_once_by_the_last_handle_or_a_failure(void) {
+  const ingot_text file = contents_of(TINY "bert-opset11/model.onnx");
+  const ingot_text json = contents_of(TINY "bert-opset11/tokenizer.json");
+  int releases = 0;
+  ingot_model_memory memory = {file.data, file.size, count_release, &releases, NULL, json};
+  ingot_model* model = NULL;
+  ingot_embedder* embedder = NULL;
+  OK(ingot_model_load_memory(&memory, NULL, &model));
+  REFUSED(ingot_embedder_create(model, NULL, &embedder), "pool");
+  const ingot_embed_options options = {.pooling = INGOT_POOLING_MEAN, .normalize = INGOT_YES};
+  OK(ingot_embedder_create(model, &options, &embedder));
+  ingot_model_free(model);
+  const ingot_text text = text_of("the mill");
+  float vector[32], squares = 0;
+  OK(ingot_embedder_encode(embedder, &text, 1, vector, NULL));
+  for (int i = 0; i < 32; ++i) squares += vector[i] * vector[i];
+  EXPECT(fabsf(squares - 1) < 1e-5F && releases == 0);
+  ingot_embedder_free(embedder);
+  EXPECT(releases == 1);
+
+  memory.size /= 2;
+  REFUSED(ingot_model_load_memory(&memory, NULL, &model), "<memory>: truncated");
+  REFUSED(ingot_model_load_memory(&memory, NULL, NULL), "model");
+  EXPECT(releases == 3);
+
+  ingot_tokenizer* tokenizer = NULL;
+  OK(ingot_tokenizer_load_memory(json, &tokenizer));
+  free((void*)file.data);
+  free((void*)json.data);
+  EXPECT(ingot_tokenizer_vocabulary_size(tokenizer) > 0);
+  ingot_tokenizer_free(tokenizer);
+}
+
+static bool cancel_third_poll(void* context) { return ++*(int*)context == 3; }
+
+static void a_watched_canceller_or_poll_ends_a_call(void) {
+  ingot_model* model = load(TINY "bert-opset11");
+  ingot_embedder* embedder = NULL;
+  ingot_canceller* canceller = NULL;
+  OK(ingot_embedder_create(model, NULL, &embedder));
+  OK(ingot_canceller_create(&canceller));
+  const ingot_text text = text_of("the mill");
+  float vector[32];
+
+  EXPECT(ingot_watch_canceller(canceller) == NULL);
+  ingot_canceller_cancel(canceller);
+  EXPECT(ingot_canceller_cancelled(canceller));
+  EXPECT(ingot_embedder_encode(embedder, &text, 1, vector, NULL) == INGOT_CANCELLED);
+  ingot_canceller_reset(canceller);
+  OK(ingot_embedder_encode(embedder, &text, 1, vector, NULL));
+  EXPECT(ingot_watch_canceller(NULL) == canceller);
+
+  int polls = 0;
+  const ingot_poll before = ingot_watch_poll((ingot_poll){cancel_third_poll, &polls, 3600});
+  OK(ingot_embedder_encode(embedder, &text, 1, vector, NULL));
+  EXPECT(polls == 0);
+  ingot_watch_poll((ingot_poll){cancel_third_poll, &polls, 0});
+  EXPECT(ingot_embedder_encode(embedder, &text, 1, vector, NULL) == INGOT_CANCELLED && polls == 3);
+  EXPECT(ingot_watch_poll(before).context == &polls);
+  ingot_canceller_free(canceller);
+  ingot_embedder_free(embedder);
+  ingot_model_free(model);
+}
+
 int main(void) {
+  borrowed_memory_is_released_once_by_the_last_handle_or_a_failure();
+  a_watched_canceller_or_poll_ends_a_call();
   a_session_outlives_its_model_and_gives_the_recorded_output();
   bad_arguments_give_a_status_and_no_result();
   tokens_decode_to_their_text();

@@ -1,6 +1,8 @@
 // The C++ interface: memory that is lent and kept, errors, threads and profiles.
 #include <algorithm>
 #include <cmath>
+#include <fstream>
+#include <sstream>
 #include <thread>
 
 #include <gmock/gmock.h>
@@ -174,6 +176,93 @@ TEST(Generators, LogitsAreTheGraphs) {
   EXPECT_THAT(logits.shape(), ElementsAre(3, 300));
   EXPECT_THAT(values_of(logits),
               Pointwise(FloatNear(1e-4), values_of(Session(model).run(inputs)[0])));
+}
+
+std::string contents_of(const std::filesystem::path& path) {
+  return (std::ostringstream() << std::ifstream(path, std::ios::binary).rdbuf()).str();
+}
+
+TEST(FromMemory, BytesAreCopiedOrElseTheirOwnerIsKept) {
+  const std::filesystem::path folder = kTiny / "bert-opset11";
+  const std::vector<float> expected = Embedder(folder).encode({"the mill"});
+  auto bytes = std::make_shared<std::string>(contents_of(folder / "model.onnx"));
+  const std::string original = *bytes;
+  {
+    Embedder borrowing(Model::from_memory({*bytes, bytes, folder}));
+    EXPECT_EQ(borrowing.encode({"the mill"}), expected);
+    EXPECT_EQ(bytes.use_count(), 2);
+  }
+  EXPECT_EQ(bytes.use_count(), 1);
+  EXPECT_EQ(*bytes, original);
+
+  const Model copy = Model::from_memory({.bytes = *bytes, .folder = folder});
+  std::ranges::fill(*bytes, 0);
+  EXPECT_EQ(Embedder(copy).encode({"the mill"}), expected);
+  EXPECT_EQ(Tokenizer::from_memory(contents_of(folder / "tokenizer.json")).encode("the mill").ids,
+            Tokenizer(folder).encode("the mill").ids);
+}
+
+template <class Work>
+bool is_cancelled(const Work& work) {
+  try {
+    work();
+    return false;
+  } catch (const Error& error) {
+    if (error.status() != INGOT_CANCELLED) throw;
+    return true;
+  }
+}
+
+// Cancels `work` ever later until it ends, so as to stop it at each stage. Gives how often it did.
+int cancel_throughout(const std::function<void()>& work, const std::function<void()>& check) {
+  for (int count = 0, polls = 1;; ++count, polls += 1 + polls / 2) {
+    {
+      const PollScope scope([left = polls]() mutable { return --left == 0; }, {});
+      if (!is_cancelled(work)) return count;
+    }
+    check();
+  }
+}
+
+TEST(Cancelling, AtAnyStageLeavesAModelAsItWas) {
+  for (const Precision precision : {Precision::exact, Precision::fast}) {
+    const ModelOptions options{.precision = precision, .threads = 2};
+    const auto logits = [](const Model& model) {
+      return values_of(Generator(model).logits({40, 150, 7}));
+    };
+    const std::vector<float> expected = logits(Model(kTiny / "llama", options));
+    std::optional<Model> model;
+    EXPECT_GT(cancel_throughout([&] { logits(model.emplace(kTiny / "llama", options)); },
+                                [&] { EXPECT_TRUE(!model || logits(*model) == expected); }),
+              10);
+  }
+}
+
+TEST(Cancelling, WithinAPassLeavesAGeneratorAsItWas) {
+  Generator generator(Model(kTiny / "llama", {.threads = 2}));
+  const auto generate = [&] { return generator.generate("The smith", {.max_tokens = 8}); };
+  const std::string expected = generate();
+  EXPECT_GT(cancel_throughout(generate, [&] { EXPECT_EQ(generate(), expected); }), 5);
+}
+
+TEST_F(TensorRuns, AnotherThreadCancelsThemUntilItResets) {
+  const std::vector<float> expected = values_of(session.run(inputs)[0]);
+  const Canceller canceller;
+  const CancelScope scope(canceller);
+  {
+    const std::jthread other([&] { canceller.cancel(); });
+    while (!is_cancelled([&] { session.run(inputs); })) continue;
+  }
+  EXPECT_TRUE(is_cancelled([&] { session.run(inputs); }));
+  std::jthread([&] { EXPECT_EQ(values_of(session.run(inputs)[0]), expected); }).join();
+  canceller.reset();
+  EXPECT_EQ(values_of(session.run(inputs)[0]), expected);
+}
+
+TEST_F(TensorRuns, WhatAPollThrowsCancelsThemAndIsKept) {
+  const PollScope scope([]() -> bool { throw std::range_error("mine"); }, {});
+  EXPECT_TRUE(is_cancelled([&] { session.run(inputs); }));
+  EXPECT_THROW(std::rethrow_exception(scope.thrown()), std::range_error);
 }
 
 TEST(Errors, EachThreadHasItsOwnLastMessage) {
