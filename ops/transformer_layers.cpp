@@ -43,4 +43,15 @@ std::vector<bool> find_narrowable(const Graph& graph) {
   return narrowable;
 }
 
+const Dim* whole_text_length(const Graph& graph) {
+  const Dim* length = nullptr;
+  for (const Value node : graph.nodes()) {
+    const auto* op = node->as<Attention>();
+    if (op == nullptr) continue;
+    if (op->cache_layer || (op->band_high && !op->band_low)) return nullptr;
+    if (length == nullptr) length = &op->keys;
+  }
+  return length;
+}
+
 }  // namespace ingot

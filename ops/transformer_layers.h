@@ -14,4 +14,8 @@ bool rounds_activations(const Graph& graph);
 // layers after one. Everything else stays f32, so that an arbitrary graph is exact.
 std::vector<bool> find_narrowable(const Graph& graph);
 
+// An encoder's number of tokens. Null for a decoder, whose results must not depend on how much of a
+// text it has been given.
+const Dim* whole_text_length(const Graph& graph);
+
 }  // namespace ingot

@@ -117,7 +117,9 @@ class CpuRunner final : public Runner {
 // Runs the probe's batch beside a program that is being compiled.
 struct ProbeRun {
   explicit ProbeRun(const CpuProgram& program)
-      : workspace(program.shared->threads), runner(program, workspace) {}
+      : workspace(program.shared->threads), runner(program, workspace) {
+    workspace.probes = true;
+  }
   CpuWorkspace workspace;
   CpuRunner runner;
 };
@@ -144,8 +146,9 @@ CpuProgram::CpuProgram(const Graph& given, Precision precision, const Batch* pro
 }
 
 void CpuProgram::add_nodes(std::span<const Precision> levels, const Probe& probe) {
+  const Dim* const length = whole_text_length(graph);
   for (const Value node : graph.nodes()) {
-    if (is_computed(node)) add_node({node, levels[node->id], shared->weights, probe});
+    if (is_computed(node)) add_node({node, levels[node->id], shared->weights, probe, length});
   }
 }
 

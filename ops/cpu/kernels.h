@@ -18,6 +18,7 @@ struct Request {
   Precision precision;  // `exact` for a node that may not be narrowed
   WeightStore& weights;
   const std::function<Frame()>& probe;  // see Probe
+  const Dim* text_length;  // null unless every sequence is a whole text, of this many tokens
 };
 
 struct Choice {

@@ -1,9 +1,12 @@
 // Cuts linear layers into tiles.
+#include <algorithm>
 #include <format>
+#include <ranges>
 
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/linear_layer.h"
 #include "ops/cpu/weight_store.h"
+#include "ops/cpu/workspace.h"
 #include "runtime/reference.h"
 
 namespace ingot::cpu {
@@ -55,9 +58,15 @@ class LinearKernel : public Kernel {
 
 class EncodeRows final : public LinearKernel {
  public:
-  using LinearKernel::LinearKernel;
+  EncodeRows(const Request& request, std::shared_ptr<const LinearLayer> layer)
+      : LinearKernel(request.node, std::move(layer)), text_length_(request.text_length) {}
 
   Demand plan(const Frame& frame, size_t sequence) const override {
+    if (const auto& refinement = layer_->refinement();
+        refinement &&
+        std::ranges::any_of(sequences(frame), [&](size_t each) { return is_short(frame, each); })) {
+      refinement->prepare();
+    }
     const int64_t count = rows(frame, sequence);
     return {streaming_tiles(count * weights_.depth, count), layer_->scratch_bytes(0),
             layer_->encoded_bytes(all_rows(frame))};
@@ -65,9 +74,38 @@ class EncodeRows final : public LinearKernel {
 
   void run(const Frame& frame, const Tile& tile) const override {
     const Interval own = share_of(rows(frame, tile.sequence), tile);
-    layer_->encode(input(frame, tile.sequence, own.begin), own.size(),
-                   encoded(frame, tile.sequence, own.begin), tile.scratch);
+    const EncodedRows to = encoded(frame, tile.sequence, own.begin);
+    if (to.refined) mark_short_texts(frame, own, to.refined);
+    layer_->encode(input(frame, tile.sequence, own.begin), own.size(), to, tile.scratch);
   }
+
+ private:
+  // One token's error can dominate such a text's result.
+  static constexpr int64_t kLongestShortText = 10;
+
+  static std::ranges::iota_view<size_t, size_t> sequences(const Frame& frame) {
+    return {0, frame.sequences.size()};
+  }
+  // The probe's words would have every model pack its remainders.
+  bool is_short(const Frame& frame, size_t sequence) const {
+    return text_length_ && !CpuWorkspace::of(frame).probes &&
+           text_length_->evaluate(frame.bindings(sequence)) <= kLongestShortText;
+  }
+  void mark_short_texts(const Frame& frame, Interval own, Refined* marks) const {
+    const auto end_of = [&](size_t sequence) {
+      return (frame.layout.offset(node, sequence) + frame.layout.count(node, sequence)) /
+             weights_.panels.width;
+    };
+    const auto all = sequences(frame);
+    size_t sequence = *std::ranges::upper_bound(all, own.begin, {}, end_of);
+    for (int64_t row = own.begin; row < own.end; ++sequence) {
+      const int64_t count = std::min(end_of(sequence), own.end) - row;
+      marks = std::fill_n(marks, count, is_short(frame, sequence) ? Refined::both : Refined::none);
+      row += count;
+    }
+  }
+
+  const Dim* text_length_;
 };
 
 // A tile is a block of rows by a run of panels. A thread's consecutive tiles share their rows,
@@ -94,7 +132,7 @@ class MultiplyRows final : public LinearKernel {
         own.size(), encoded(frame, tile.sequence, own.begin),
         residual_ ? frame.at<float>(residual_, tile.sequence) + start : nullptr,
         frame.at<float>(node, tile.sequence) + start, tile.scratch};
-    for (int64_t panel = panels.begin; panel < panels.end; ++panel) layer_->multiply(block, panel);
+    layer_->multiply(block, panels);
   }
 
   std::span<const std::byte> stream_from(const Frame& frame, int64_t tile) const override {
@@ -143,12 +181,17 @@ Choice choose_linear(const Request& request) {
   const auto weights =
       request.weights.get(node, probed ? request.precision : Precision::high, request.probe);
   const Tensor bias = op.has_bias ? evaluate_static(node->inputs[MatMul::kBiasInput]) : Tensor{};
-  const auto layer =
-      std::make_shared<const LinearLayer>(op, weights, op.has_bias ? &bias : nullptr);
-  const std::string name = std::format("packed {}", name_of(weights->arithmetic));
+  const auto pack_remainders = [&store = request.weights, node, &codes = *weights] {
+    return store.remainders_of(node, codes);
+  };
+  const auto layer = std::make_shared<const LinearLayer>(
+      op, weights, op.has_bias ? &bias : nullptr, pack_remainders, request.text_length != nullptr);
+  const std::string name =
+      std::format("packed {}{}", name_of(weights->arithmetic),
+                  std::isfinite(weights->refined_above.both) ? ", large rows refined" : "");
   Choice choice = weights->arithmetic == Arithmetic::f32
                       ? Choice::of(name, MultiplyRows(node, layer))
-                      : Choice::of(name, EncodeRows(node, layer), MultiplyRows(node, layer));
+                      : Choice::of(name, EncodeRows(request, layer), MultiplyRows(node, layer));
   choice.packs_weights = true;
   choice.starts_by_rows = weights->arithmetic != Arithmetic::f32;
   return choice;

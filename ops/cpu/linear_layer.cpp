@@ -1,13 +1,16 @@
 // Encodes a layer's rows, and takes them through a panel in strips.
 #include "ops/cpu/linear_layer.h"
 
+#include <algorithm>
+
 namespace ingot::cpu {
 namespace {
 
 int64_t encoded_words(const PackedWeights& weights) {
-  const bool corrected =
-      weights.arithmetic == Arithmetic::i8 && weights.balance.of_activations().in_runs;
-  return weights.words + (corrected ? weights.words / ShortSums::kRun : 0);
+  const int64_t runs = divide_up(weights.words, weights.run);
+  const bool has_run_terms =
+      weights.arithmetic == Arithmetic::i16 || weights.balance.of_activations().in_runs;
+  return runs * weights.run + (has_run_terms ? runs : 0);
 }
 
 // These arrive while the product runs. The processor cannot foresee such short, scattered runs.
@@ -25,7 +28,7 @@ int64_t encoded_words(const PackedWeights& weights) {
 void move_down(Epilogue& epilogue) {
   epilogue.result += epilogue.rows * epilogue.stride;
   if (epilogue.residual) epilogue.residual += epilogue.rows * epilogue.stride;
-  if (epilogue.arithmetic == Arithmetic::f32) return;
+  if (epilogue.arithmetic != Arithmetic::i8) return;
   epilogue.row_scales += epilogue.rows;
   epilogue.row_biases += epilogue.rows;
 }
@@ -33,7 +36,7 @@ void move_down(Epilogue& epilogue) {
 }  // namespace
 
 LinearLayer::LinearLayer(const MatMul& op, std::shared_ptr<const PackedWeights> weights,
-                         const Tensor* bias)
+                         const Tensor* bias, Refinement::Pack pack_remainders, bool marks_rows)
     : op_(op),
       owned_weights_(std::move(weights)),
       weights_(*owned_weights_),
@@ -41,6 +44,9 @@ LinearLayer::LinearLayer(const MatMul& op, std::shared_ptr<const PackedWeights> 
       encoded_stride_((divide_up(encoded_words(weights_), kLineWords) | 1) * kLineWords),
       scales_(weights_.scales),
       biases_(weights_.biases) {
+  if (weights_.arithmetic == Arithmetic::i8 && (marks_rows || weights_.refined_above.any())) {
+    refinement_.emplace(weights_, std::move(pack_remainders));
+  }
   for (float& scale : scales_) scale *= op.scale;
   for (float& value : biases_) value *= op.scale;
   for (int64_t panel = 0; bias && panel < weights_.panels.count; ++panel) {
@@ -51,35 +57,49 @@ LinearLayer::LinearLayer(const MatMul& op, std::shared_ptr<const PackedWeights> 
 }
 
 size_t LinearLayer::scratch_bytes(int64_t rows) const {
-  return std::max(rows * weights_.panels.columns, 2 * Rotation::padded(weights_.depth)) *
+  return std::max((rows + kStripRows) * weights_.panels.columns,
+                  2 * Rotation::padded(weights_.depth)) *
          sizeof(Word);
 }
 
 size_t LinearLayer::encoded_bytes(int64_t rows) const {
-  return rows * (encoded_stride_ + 2) * sizeof(Word);
+  return rows * ((refinement_ ? 2 : 1) * encoded_stride_ + 3) * sizeof(Word) + kCacheLine;
 }
 
 EncodedRows LinearLayer::encoded_in(std::byte* memory, int64_t rows) const {
   auto* words = reinterpret_cast<Word*>(memory);
+  if (weights_.arithmetic != Arithmetic::i8) return {words, encoded_stride_};
   float* scales = words + rows * encoded_stride_;
-  return {words, encoded_stride_, scales, scales + rows};
+  if (!refinement_) return {words, encoded_stride_, scales, scales + rows};
+  // Last, since most of it is never touched.
+  Word* remainders = scales + round_up(3 * rows, kLineWords);
+  return {words,         encoded_stride_, scales,
+          scales + rows, remainders,      reinterpret_cast<Refined*>(scales + 2 * rows)};
 }
 
 void LinearLayer::encode(const float* input, int64_t rows, const EncodedRows& to,
                          std::byte* scratch) const {
-  const int64_t depth = weights_.depth;
-  if (weights_.arithmetic == Arithmetic::i16) {
-    return routines().encode_i16({input, rows, depth, depth}, to.words, to.stride, to.scales);
-  }
-  routines().encode_i8(weights_.balance.of_activations(), {input, rows, depth, depth}, to,
-                       reinterpret_cast<float*>(scratch));
+  const Rows given{input, rows, weights_.depth, weights_.depth};
+  auto* const room = reinterpret_cast<float*>(scratch);
+  if (weights_.arithmetic == Arithmetic::i16)
+    return routines().encode_i16(given, weights_.run, to, room);
+  routines().encode_i8(weights_.balance.of_activations(), given, to, room);
+  if (refinement_) refinement_->encode(given, to, room);
   for (int64_t row = 0; row < rows; ++row) to.biases[row] *= op_.scale;
 }
 
+void LinearLayer::multiply(const Block& block, Interval panels) const {
+  const Refined* const marks = block.input.refined;
+  const bool refines = marks && std::count(marks, marks + block.rows, Refined::none) < block.rows;
+  for (int64_t panel = panels.begin; panel < panels.end; ++panel)
+    multiply_panel(block, panel, refines);
+}
+
 // The panel is taken in slabs that fit the cache. While one is in use, the next is fetched.
-void LinearLayer::multiply(const Block& block, int64_t panel) const {
+void LinearLayer::multiply_panel(const Block& block, int64_t panel, bool refines) const {
   constexpr int64_t kSlabWords = 48 << 10;
-  constexpr int64_t kRun = ShortSums::kRun;
+  const int64_t run = weights_.run;
+  const int64_t all_runs = divide_up(weights_.words, run);
   const int64_t columns = weights_.panels.columns;
   const int64_t slabs = divide_up(weights_.words * columns, kSlabWords);
   const int64_t strips = divide_up(block.rows, kStripRows);
@@ -90,33 +110,37 @@ void LinearLayer::multiply(const Block& block, int64_t panel) const {
   const Multiply add_products = routine.multiply[static_cast<size_t>(weights_.arithmetic)];
   const int64_t shortest = block.rows / strips;
   const int64_t longer_strips = block.rows % strips;
+  std::optional<Refinement::Pass> pass;
+  if (refinement_ && refines) {
+    pass.emplace(*refinement_, block.input, block.rows, panel,
+                 reinterpret_cast<Word*>(block.scratch) + block.rows * columns);
+  }
   fetch_column_terms(panel);
   // Both descriptions move down the strips, which are too short to pay for making them anew.
   Epilogue epilogue = epilogue_of(block, panel);
   for (int64_t slab = 0; slab < slabs; ++slab) {
-    const Interval runs = share_of(divide_up(weights_.words, kRun), slab, slabs);
-    const Interval depth{runs.begin * kRun, std::min(runs.end * kRun, weights_.words)};
+    const Interval runs = share_of(all_runs, slab, slabs);
+    const Interval depth{runs.begin * run, std::min(runs.end * run, weights_.words)};
     const Word* start = weights_.panel(panel) + depth.begin * columns;
     const bool finishes = slab == slabs - 1;
-    Product product{.columns = columns,
-                    .depth = depth.size(),
+    Product product{.depth = depth.size(),
                     .a = block.input.words + depth.begin,
                     .a_stride = block.input.stride,
                     .b = start,
-                    .b_stride = columns,
                     .sums = reinterpret_cast<Word*>(block.scratch),
-                    .sums_stride = columns,
                     .accumulate = slab > 0,
                     .upcoming = start + depth.size() * columns,
                     .upcoming_step = fetch_step,
-                    .corrections = weights_.words + runs.begin - depth.begin,
-                    .streams = strips == 1};
+                    .run_terms = all_runs * run + runs.begin - depth.begin,
+                    .run = run,
+                    .streams = strips == 1 && !pass};
     for (int64_t strip = 0; strip < strips; ++strip) {
       const int64_t rows = product.rows = epilogue.rows =
           shortest + (strip < longer_strips ? 1 : 0);
       if (finishes) fetch_results(epilogue);
       add_products(product);
       if (finishes) {
+        if (pass) pass->correct_next(rows, product.sums);
         epilogue.sums = product.sums;
         routine.finish(epilogue);
         move_down(epilogue);
@@ -155,21 +179,25 @@ Epilogue LinearLayer::epilogue_of(const Block& block, int64_t panel) const {
           .stride = weights_.panels.width};
 }
 
-Tensor multiply_once(const Rows& rows, const WeightMatrix& matrix, const Encoding& encoding) {
+Tensor multiply_once(const Rows& rows, const WeightMatrix& matrix, const Encoding& encoding,
+                     std::vector<float>* scales) {
   PagePool pool;
-  const LinearLayer layer({}, std::make_shared<PackedWeights>(matrix, false, encoding, pool, 1),
-                          nullptr);
+  const auto pack = [&](const Encoding& as) {
+    return std::make_shared<const PackedWeights>(matrix, MatMul{}, as, pool, 1);
+  };
+  const LinearLayer layer({}, pack(encoding), nullptr,
+                          [&] { return pack(Encoding::of_remainders(encoding.balance)); });
   const Tensor result = Tensor::zeros(DType::f32, {rows.count, matrix.columns()});
   AlignedFloats encoded(layer.encoded_bytes(rows.count) / sizeof(Word));
   AlignedFloats scratch(layer.scratch_bytes(rows.count) / sizeof(Word));
   const auto bytes = [](AlignedFloats& memory) {
     return reinterpret_cast<std::byte*>(memory.data());
   };
-  const LinearLayer::Block block{rows.count, layer.encoded_in(bytes(encoded), rows.count), nullptr,
-                                 result.as<float>(), bytes(scratch)};
-  layer.encode(rows.data, rows.count, block.input, block.scratch);
-  for (int64_t panel = 0; panel < layer.weights().panels.count; ++panel)
-    layer.multiply(block, panel);
+  const EncodedRows input = layer.encoded_in(bytes(encoded), rows.count);
+  layer.encode(rows.data, rows.count, input, bytes(scratch));
+  layer.multiply({rows.count, input, nullptr, result.as<float>(), bytes(scratch)},
+                 {0, layer.weights().panels.count});
+  if (scales && input.scales) scales->assign(input.scales, input.scales + rows.count);
   return result;
 }
 

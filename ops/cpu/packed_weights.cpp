@@ -6,6 +6,17 @@
 #include "runtime/scheduler.h"
 
 namespace ingot::cpu {
+namespace {
+
+// In i16, a shorter run allows finer steps, and confines a huge value's coarse ones, but costs more
+// conversions. An activation has a threshold, near which it amplifies its input's error.
+int64_t run_of(Arithmetic arithmetic, const MatMul& op) {
+  if (arithmetic != Arithmetic::i16) return ShortSums::kRun;
+
+  return op.activation == Activation::none ? 192 : 32;
+}
+
+}  // namespace
 
 Panels::Panels(int64_t matrix_columns, bool is_gated)
     : gated(is_gated),
@@ -14,22 +25,25 @@ Panels::Panels(int64_t matrix_columns, bool is_gated)
       results_each(gated ? columns / 2 : columns),
       count(divide_up(width, results_each)) {}
 
-PackedWeights::PackedWeights(int64_t matrix_depth, const Panels& layout, Encoding encoding,
-                             PagePool& pool)
+PackedWeights::PackedWeights(int64_t matrix_depth, int64_t matrix_columns, const MatMul& op,
+                             Encoding encoding, PagePool& pool)
     : arithmetic(encoding.arithmetic),
       balance(std::move(encoding.balance)),
-      panels(layout),
+      refined_above(encoding.refined_above),
+      remainders(encoding.remainders),
+      panels(matrix_columns, op.gated),
       depth(matrix_depth),
       words(words_for(arithmetic, arithmetic == Arithmetic::i8 ? Rotation::padded(depth) : depth)),
+      run(run_of(arithmetic, op)),
       scales(panels.count * panels.columns, 1),
       biases(scales.size(), balance.product_of_means()),
       offsets(scales.size()),
       memory_(pool.take(scales.size() * words * sizeof(Word))),
       data_(reinterpret_cast<Word*>(memory_.get())) {}
 
-PackedWeights::PackedWeights(const WeightMatrix& matrix, bool gated, Encoding encoding,
+PackedWeights::PackedWeights(const WeightMatrix& matrix, const MatMul& op, Encoding encoding,
                              PagePool& pool, int threads)
-    : PackedWeights(matrix.depth(), Panels(matrix.columns(), gated), std::move(encoding), pool) {
+    : PackedWeights(matrix.depth(), matrix.columns(), op, std::move(encoding), pool) {
   const int64_t parts = std::min<int64_t>(panels.count, threads);
   // Wider windows take fewer reads, but all the threads' are in memory at once.
   const int64_t step = divide_up(std::max<int64_t>(128, 1024 / parts), panels.columns);
@@ -41,7 +55,12 @@ PackedWeights::PackedWeights(const WeightMatrix& matrix, bool gated, Encoding en
 
 std::vector<std::span<float>> PackedWeights::contents() {
   std::vector<std::span<float>> parts = balance.contents();
-  parts.insert(parts.end(), {scales, biases, offsets, {data_, scales.size() * words}});
+  parts.insert(parts.end(), {{&refined_above.activations, 1},
+                             {&refined_above.both, 1},
+                             scales,
+                             biases,
+                             offsets,
+                             {data_, scales.size() * words}});
   return parts;
 }
 
@@ -52,8 +71,8 @@ void PackedWeights::pack_panels(const WeightMatrix& matrix, Interval indices, in
     const int64_t end = std::min(first + step, indices.end);
     const int64_t width = panels.results(end - 1).end - panels.results(first).begin;
     std::vector<Interval> runs;
-    panels.for_each_run(first, [&](Interval run, int64_t /*place*/) {
-      runs.push_back({run.begin, run.begin + width});
+    panels.for_each_run(first, [&](Interval part, int64_t /*place*/) {
+      runs.push_back({part.begin, part.begin + width});
     });
     const WeightMatrix window = matrix.window(runs, room);
     for (int64_t index = first; index < end; ++index) pack_panel(window, index, columns);
@@ -63,12 +82,15 @@ void PackedWeights::pack_panels(const WeightMatrix& matrix, Interval indices, in
 // In place.
 void PackedWeights::encode_columns(float* columns, int64_t count, int64_t place) {
   const int64_t stride = column_stride();
+  AlignedFloats scratch(2 * stride);
   if (arithmetic == Arithmetic::i16) {
-    routines().encode_i16({columns, count, depth, stride}, columns, stride, &scales[place]);
+    routines().encode_i16({columns, count, depth, stride}, run, {columns, stride, &scales[place]},
+                          scratch.data());
   } else if (arithmetic == Arithmetic::i8) {
-    AlignedFloats scratch(2 * stride);
     std::vector<float> shared(count);
-    routines().encode_i8(balance.of_weights(), {columns, count, depth, stride},
+    Rotation rotation = balance.of_weights();
+    rotation.remainders = remainders;
+    routines().encode_i8(rotation, {columns, count, depth, stride},
                          {columns, stride, &scales[place], shared.data()}, scratch.data());
     for (int64_t i = 0; i < count; ++i) {
       scales[place + i] /= Rotation::block(depth);
@@ -79,20 +101,18 @@ void PackedWeights::encode_columns(float* columns, int64_t count, int64_t place)
 
 void PackedWeights::pack_panel(const WeightMatrix& matrix, int64_t index, AlignedFloats& columns) {
   const int64_t width = panels.columns;
-  panels.for_each_run(index, [&](Interval run, int64_t place) {
-    matrix.read_columns(run, columns.data(), column_stride());
-    encode_columns(columns.data(), run.size(), place);
-    routines().transpose(columns.data(), run.size(), words, column_stride(),
+  panels.for_each_run(index, [&](Interval part, int64_t place) {
+    matrix.read_columns(part, columns.data(), column_stride());
+    encode_columns(columns.data(), part.size(), place);
+    routines().transpose(columns.data(), part.size(), words, column_stride(),
                          data_ + index * words * width + place % width, width);
   });
   if (arithmetic != Arithmetic::i8 || !balance.of_activations().shifted) return;
   const std::vector<Word> shifts(words, std::bit_cast<Word>(0x80808080));
   routines().multiply[static_cast<size_t>(arithmetic)]({.rows = 1,
-                                                        .columns = width,
                                                         .depth = words,
                                                         .a = shifts.data(),
                                                         .b = panel(index),
-                                                        .b_stride = width,
                                                         .sums = &offsets[index * width]});
 }
 

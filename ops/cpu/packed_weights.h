@@ -1,8 +1,11 @@
 // A weight matrix in the form that the products read.
 #pragma once
 
+#include <cmath>
+
 #include "ops/cpu/balance.h"
 #include "ops/cpu/weight_matrix.h"
+#include "ops/matmul.h"
 #include "runtime/os/page_buffer.h"
 
 namespace ingot::cpu {
@@ -30,17 +33,31 @@ struct Panels {
   int64_t results_each, count;
 };
 
+// The scales above which an i8 row is refined.
+struct RefinedAbove {
+  float activations = INFINITY, both = INFINITY;
+  bool any() const { return std::isfinite(activations) || std::isfinite(both); }
+};
+
 struct Encoding {
   Arithmetic arithmetic;
-  Balance balance;  // for i8
+  // These are for i8.
+  Balance balance;
+  RefinedAbove refined_above;
+  bool remainders = false;  // pack these in place of the codes
+
+  static Encoding of_remainders(const Balance& balance) {
+    return {Arithmetic::i8, balance, {}, true};
+  }
 };
 
 class PackedWeights {
  public:
-  PackedWeights(const WeightMatrix& matrix, bool gated, Encoding encoding, PagePool& pool,
+  PackedWeights(const WeightMatrix& matrix, const MatMul& op, Encoding encoding, PagePool& pool,
                 int threads);
   // Has only room, until `contents` are filled in.
-  PackedWeights(int64_t matrix_depth, const Panels& layout, Encoding encoding, PagePool& pool);
+  PackedWeights(int64_t matrix_depth, int64_t matrix_columns, const MatMul& op, Encoding encoding,
+                PagePool& pool);
 
   // All that packing works out.
   std::vector<std::span<float>> contents();
@@ -50,8 +67,11 @@ class PackedWeights {
 
   Arithmetic arithmetic;
   Balance balance;
+  RefinedAbove refined_above;
+  bool remainders;
   Panels panels;
   int64_t depth, words;  // of one column
+  int64_t run;           // of words, at whose ends a product may be cut
   // For each panel's columns. An i8 sum is too large by its offset, if activations are shifted.
   AlignedFloats scales, biases;
   AlignedFloats offsets;

@@ -55,15 +55,13 @@ double measure_multiplying(int threads, Arithmetic arithmetic) {
   const Multiply multiply = routines().multiply[static_cast<size_t>(arithmetic)];
   const double calls = best_rate(threads, [&](int64_t part) {
     multiply({.rows = kStripRows,
-              .columns = columns,
               .depth = depth,
               .a = operands.data() + kPanelWords,
               .a_stride = depth,
               .b = operands.data(),
-              .b_stride = columns,
               .sums = sums.data() + part * (std::ssize(sums) / threads),
-              .sums_stride = columns,
-              .upcoming = operands.data()});
+              .upcoming = operands.data(),
+              .run = depth});
   });
   return calls * 2 * kStripRows * columns * depth * numbers_per_word(arithmetic);
 }

@@ -60,7 +60,7 @@ std::shared_ptr<PackedWeights> SavedWeights::read_layer(Value layer, PagePool& p
   const int64_t depth = shape[0].constant_term();
   const bool is_i8 = header.numbers_per_word == numbers_per_word(Arithmetic::i8);
   const auto weights = std::make_shared<PackedWeights>(
-      depth, Panels(shape[1].constant_term(), layer->as<MatMul>()->gated),
+      depth, shape[1].constant_term(), *layer->as<MatMul>(),
       is_i8 ? Encoding{Arithmetic::i8, Balance(depth)} : Encoding{Arithmetic::i16}, pool);
 
   const std::vector<Bytes> parts = bytes_of(*weights);

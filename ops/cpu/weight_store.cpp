@@ -10,7 +10,8 @@ namespace ingot::cpu {
 
 std::shared_ptr<const PackedWeights> WeightStore::get(Value layer, Precision precision,
                                                       const Probe& probe) {
-  const std::tuple key(layer->inputs[1]->fingerprint, layer->as<MatMul>()->gated, precision);
+  const MatMul& op = *layer->as<MatMul>();
+  const std::tuple key(layer->inputs[1]->fingerprint, op.gated, op.activation, precision);
   if (auto found = packed_[key].lock()) return found;
   std::erase_if(packed_, [](const auto& entry) { return entry.second.expired(); });
 
@@ -33,8 +34,20 @@ std::shared_ptr<PackedWeights> WeightStore::pack(Value layer, Precision precisio
     encoding = choose_encoding(layer, matrix, probe(), threads_);
     if (probing.after_choice) probing.after_choice(layer);
   }
-  return std::make_shared<PackedWeights>(matrix, layer->as<MatMul>()->gated, std::move(encoding),
-                                         pool_, threads_);
+  return std::make_shared<PackedWeights>(matrix, *layer->as<MatMul>(), std::move(encoding), pool_,
+                                         threads_);
+}
+
+std::shared_ptr<const PackedWeights> WeightStore::remainders_of(Value layer,
+                                                                const PackedWeights& codes) {
+  const std::lock_guard lock(packing_remainders_);
+  if (auto found = remainders_[&codes].lock()) return found;
+  std::erase_if(remainders_, [](const auto& entry) { return entry.second.expired(); });
+  auto packed = std::make_shared<const PackedWeights>(
+      WeightMatrix(layer->inputs[1]), *layer->as<MatMul>(), Encoding::of_remainders(codes.balance),
+      remainder_pool_, threads_);
+  remainders_[&codes] = packed;
+  return packed;
 }
 
 bool WeightStore::holds_probed_layers() const {

@@ -32,6 +32,7 @@ struct CpuWorkspace final : Workspace {
   }
 
   Scheduler scheduler;
+  bool probes = false;
   PageBuffer arena;
   CachePages cache;
   std::vector<std::vector<Tensor>> operands;  // each thread's handles, for reference evaluations

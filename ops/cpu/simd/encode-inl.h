@@ -74,13 +74,42 @@ HWY_INLINE void scale_by_norm(const Rows& rows, float largest_code, float* scale
   }
 }
 
+HWY_INLINE void round_to_i16(const float* row, int64_t count, Floats factor, Word* words) {
+  for_each_pair(row, count, [&](int64_t at, Floats a, Floats b) INGOT_LAMBDA {
+    store(hn::BitCast(kF32, to_i16(a * factor, b * factor)), words + at / 2);
+  });
+}
+
 inline void encode_i16(const Rows& rows, Word* words, int64_t stride, float* scales) {
   scale_by_norm(rows, kLargestI16, scales, [&](int64_t index, Floats factor) INGOT_LAMBDA {
-    Word* to = words + index * stride;
-    for_each_pair(rows[index], rows.width, [&](int64_t at, Floats a, Floats b) INGOT_LAMBDA {
-      store(hn::BitCast(kF32, to_i16(a * factor, b * factor)), to + at / 2);
-    });
+    round_to_i16(rows[index], rows.width, factor, words + index * stride);
   });
+}
+
+inline void encode_i16_runs(const Rows& rows, int64_t run, const EncodedRows& to, float* scratch) {
+  const int64_t width = rows.width;
+  const int64_t length = 2 * run;
+  const int64_t whole = width / length;
+  const int64_t runs = divide_up(width, length);
+  for (int64_t index = 0; index < rows.count; ++index) {
+    const float* const row = rows[index];
+    Word* const words = to.words + index * to.stride;
+    float* const scales = to.scales ? scratch : words + runs * run;
+    for (const Interval part : {Interval{0, whole}, Interval{whole, runs}}) {
+      if (part.size() == 0) continue;
+      const int64_t start = part.begin * length;
+      const Rows own{row + start, part.size(), std::min(length, width - start), length};
+      scale_by_norm(own, kLargestI16, scales + part.begin,
+                    [&](int64_t i, Floats factor) INGOT_LAMBDA {
+                      if (!to.scales)
+                        round_to_i16(own[i], own.width, factor, words + (part.begin + i) * run);
+                    });
+    }
+    if (!to.scales) continue;
+    const auto larger = [](float a, float b) { return b > a || std::isnan(b) ? b : a; };
+    to.scales[index] = std::accumulate(scales, scales + runs, 0.0F, larger);
+    round_to_i16(row, width, splat(1 / to.scales[index]), words);
+  }
 }
 
 // One stage of a Hadamard transform, between the lanes that are `kDistance` apart.
@@ -223,7 +252,8 @@ HWY_INLINE int measure_runs(Word* words, int64_t count, bool shifted) {
   return hn::ReduceMax(kSquares, largest);
 }
 
-// Rounds again, more coarsely, until the codes keep the limits of ShortSums. Returns their scale.
+// Rounds again, more coarsely, until the codes keep the limits of ShortSums. Returns the magnitude
+// that 127 stands for.
 HWY_INLINE float round_in_runs(const float* row, int64_t count, float largest, bool shifted,
                                Word* words) {
   if (!shifted) {
@@ -237,10 +267,21 @@ HWY_INLINE float round_in_runs(const float* row, int64_t count, float largest, b
   for (;;) {
     round_to_bytes(row, count, 127 / largest, shifted, words);
     const int square = measure_runs(words, count / 4, shifted);
-    if (square <= limit * limit) return largest * (1.0F / 127);
+    if (square <= limit * limit) return largest;
     largest *= std::sqrt(static_cast<float>(square)) / (limit - 1);
     if (!std::isfinite(largest)) return NAN;  // no scale helps a row that holds a NaN
   }
+}
+
+// Encodes what rounding with `factor` leaves out, which also replaces the row.
+HWY_NOINLINE inline void round_remainders(const Rotation& rotation, float* row, int64_t count,
+                                          float factor, Word* words) {
+  for (int64_t at = 0; at < count; at += kLanes) {
+    const Floats x = load(row + at);
+    store(hn::MulSub(x, splat(factor), hn::ConvertTo(kF32, rounded(x * splat(factor)))), row + at);
+  }
+  round_to_bytes(row, count, kRemainderScale, rotation.shifted, words);
+  if (rotation.in_runs) measure_runs(words, count / 4, rotation.shifted);
 }
 
 // A row is rounded after the next one is mixed, by when its largest magnitude has been found.
@@ -252,7 +293,7 @@ inline void encode_i8(const Rotation& rotation, const Rows& rows, const EncodedR
   float largest = 0;
   float factor = 0;
   for (int64_t row = 0; row <= rows.count; ++row) {
-    const float earlier_largest = largest;
+    float earlier_largest = largest;
     const float earlier_factor = factor;
     if (row < rows.count) {
       to.biases[row] = balance_and_mix(rotation, rows[row], mixed(row));
@@ -264,12 +305,14 @@ inline void encode_i8(const Rotation& rotation, const Rows& rows, const EncodedR
     if (row == 0) continue;
     Word* const words = to.words + (row - 1) * to.stride;
     if (rotation.in_runs) {
-      to.scales[row - 1] =
+      earlier_largest =
           round_in_runs(mixed(row - 1), count, earlier_largest, rotation.shifted, words);
-    } else {
+    } else if (!rotation.remainders) {
       round_to_bytes(mixed(row - 1), count, earlier_factor, rotation.shifted, words);
-      to.scales[row - 1] = earlier_largest * (1.0F / 127);
     }
+    if (rotation.remainders)
+      round_remainders(rotation, mixed(row - 1), count, 127 / earlier_largest, words);
+    to.scales[row - 1] = earlier_largest * (1.0F / 127);
   }
 }
 

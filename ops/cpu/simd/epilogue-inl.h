@@ -6,6 +6,8 @@
 #define INGOT_EPILOGUE_INL_H
 #endif
 
+#include <bit>
+
 #include "ops/cpu/simd/multiply-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -26,10 +28,8 @@ struct ColumnTerms {
   }
   HWY_INLINE Floats apply(Floats sum, RowTerms row) const {
     if constexpr (kArithmetic == Arithmetic::f32) return hn::MulAdd(sum, scale, bias);
-    constexpr bool kShifted = kArithmetic == Arithmetic::i8;
-    const Integers exact = kShifted ? hn::BitCast(kI32, sum) - offset : hn::BitCast(kI32, sum);
-    return hn::MulAdd(hn::ConvertTo(kF32, exact), scale * splat(row.scale),
-                      kShifted ? bias + splat(row.shared) : bias);
+    return hn::MulAdd(hn::ConvertTo(kF32, hn::BitCast(kI32, sum) - offset),
+                      scale * splat(row.scale), bias + splat(row.shared));
   }
 
   Floats scale, bias;
@@ -86,15 +86,23 @@ HWY_INLINE void finish_in(const Epilogue& epilogue) {
 inline void finish(const Epilogue& epilogue) {
   with_activation(epilogue.activation, [&](auto kind) INGOT_LAMBDA {
     constexpr Activation kActivation = decltype(kind)::value;
-    switch (epilogue.arithmetic) {
-      case Arithmetic::f32:
-        return finish_in<Arithmetic::f32, kActivation>(epilogue);
-      case Arithmetic::i16:
-        return finish_in<Arithmetic::i16, kActivation>(epilogue);
-      case Arithmetic::i8:
-        return finish_in<Arithmetic::i8, kActivation>(epilogue);
-    }
+    if (epilogue.arithmetic == Arithmetic::i8)
+      return finish_in<Arithmetic::i8, kActivation>(epilogue);
+    finish_in<Arithmetic::f32, kActivation>(epilogue);  // i16's sums are floats too
   });
+}
+
+inline void add_remainders(const Word* products, const Word* offsets, const Word* more_offsets,
+                           int64_t rows, Word* sums) {
+  const auto integers = [](const Word* from) INGOT_LAMBDA { return hn::BitCast(kI32, load(from)); };
+  for (int64_t at = 0; at < rows * kPanelColumns; at += kLanes) {
+    const int64_t column = at % kPanelColumns;
+    Integers exact = integers(products + at) - integers(offsets + column);
+    if (more_offsets) exact = exact - integers(more_offsets + column);
+    const Integers steps =
+        hn::RoundingShiftRight<std::countr_zero(unsigned{kRemainderScale})>(exact);
+    store(hn::BitCast(kF32, integers(sums + at) + steps), sums + at);
+  }
 }
 
 }  // namespace ingot::cpu::HWY_NAMESPACE

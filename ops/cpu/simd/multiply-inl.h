@@ -93,6 +93,21 @@ class SumBlock {
     for_each(stride, [&](Floats sum, int64_t at) INGOT_LAMBDA { store(sum, to + at); });
   }
 
+  // Adds each row's integers, times its scale, to floats. Leaves zeros.
+  HWY_INLINE void move_scaled(const float* scales, int64_t scales_stride, float* to,
+                              int64_t stride) {
+#pragma GCC unroll 6
+    for (int row = 0; row < kRows; ++row) {
+      const Floats scale = splat(scales[row * scales_stride]);
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) {
+        float* const at = to + row * stride + v * kLanes;
+        store(hn::MulAdd(from_integer_bits(sums_[row][v]), scale, load(at)), at);
+        sums_[row][v] = hn::Zero(kF32);
+      }
+    }
+  }
+
   // One step of depth.
   HWY_INLINE void add(const Word* a, int64_t a_stride, const Word* b) {
     Floats right[kVectors];
@@ -119,23 +134,21 @@ HWY_INLINE void fetch_once(const Word* from, int64_t words) {
   for (int64_t at = 0; at < words; at += kLineWords) __builtin_prefetch(from + at, 0, 0);
 }
 
-template <Arithmetic kArithmetic, bool kVnni, int kRows, int kVectors, bool kStreams>
-HWY_NOINLINE void multiply_block(const Product& product, int64_t column) {
+template <Arithmetic kArithmetic, bool kVnni, int kRows, bool kStreams>
+HWY_NOINLINE void multiply_block(const Product& product) {
   constexpr int64_t kStreamLead = 2048;
-  Word* const out = product.sums + column;
-  const int64_t out_stride = product.sums_stride;
+  Word* const out = product.sums;
   constexpr bool kShortSums = kArithmetic == Arithmetic::i8 && !kVnni;
-  SumBlock<kArithmetic, kVnni, kRows, kVectors, kShortSums> sums;
+  SumBlock<kArithmetic, kVnni, kRows, kPanelVectors, kShortSums> sums;
   const Word* a = product.a;
-  const Word* b = product.b + column;
+  const Word* b = product.b;
   const int64_t a_stride = product.a_stride;
-  const int64_t b_stride = product.b_stride;
   const auto* upcoming = static_cast<const char*>(product.upcoming);
   const int64_t upcoming_step = product.upcoming_step;
   const auto add_until = [&](const Word* end) INGOT_LAMBDA {
-    for (; a != end; ++a, b += b_stride) {
+    for (; a != end; ++a, b += kPanelColumns) {
       if constexpr (kStreams) {
-        fetch_once(b + kStreamLead, kVectors * kLanes);
+        fetch_once(b + kStreamLead, kPanelColumns);
       } else {
         __builtin_prefetch(upcoming, 0, 2);
         if constexpr (kRows < kStripRows) __builtin_prefetch(upcoming + upcoming_step / 2, 0, 2);
@@ -145,47 +158,50 @@ HWY_NOINLINE void multiply_block(const Product& product, int64_t column) {
     }
   };
   if constexpr (kShortSums) {
-    if (!product.accumulate) sums.write(out, out_stride);
-    const Word* const corrections = a + product.corrections;
+    if (!product.accumulate) sums.write(out, kPanelColumns);
+    const Word* const corrections = a + product.run_terms;
     for (int64_t run = 0, runs = product.depth / ShortSums::kRun; run < runs; ++run) {
       sums.start_from(corrections + run, a_stride);
       add_until(a + ShortSums::kRun);
-      sums.for_each(out_stride, [&](Floats halves, int64_t at) INGOT_LAMBDA {
+      sums.for_each(kPanelColumns, [&](Floats halves, int64_t at) INGOT_LAMBDA {
         const Floats ones = hn::BitCast(kF32, hn::Set(kI16, 1));
         store(add_products<Arithmetic::i16, false>(load(out + at), halves, ones), out + at);
       });
     }
+  } else if constexpr (kArithmetic == Arithmetic::i16) {
+    if (!product.accumulate) sums.write(out, kPanelColumns);
+    const Word* const end = a + product.depth;
+    const int64_t run = product.run;
+    for (const Word* scales = a + product.run_terms; a != end; ++scales) {
+      add_until(a + std::min(run, end - a));
+      sums.move_scaled(scales, a_stride, out, kPanelColumns);
+    }
   } else {
     constexpr bool kRounds = kArithmetic == Arithmetic::f32;  // then earlier sums are added last
     if (product.accumulate && !kRounds) {
-      sums.for_each(out_stride,
+      sums.for_each(kPanelColumns,
                     [&](Floats& sum, int64_t at) INGOT_LAMBDA { sum = load(out + at); });
     }
     add_until(a + product.depth);
     if (product.accumulate && kRounds) {
-      sums.for_each(out_stride,
+      sums.for_each(kPanelColumns,
                     [&](Floats& sum, int64_t at) INGOT_LAMBDA { sum = sum + load(out + at); });
     }
-    sums.write(out, out_stride);
+    sums.write(out, kPanelColumns);
   }
 }
 
-template <Arithmetic kArithmetic, bool kVnni, int kVectors, bool kStreams, int... kIndices>
+template <Arithmetic kArithmetic, bool kVnni, bool kStreams, int... kIndices>
 constexpr auto blocks_by_rows(std::integer_sequence<int, kIndices...> /*rows*/) {
-  return std::array{multiply_block<kArithmetic, kVnni, kIndices + 1, kVectors, kStreams>...};
+  return std::array{multiply_block<kArithmetic, kVnni, kIndices + 1, kStreams>...};
 }
 
 template <Arithmetic kArithmetic, bool kVnni>
 void multiply(const Product& product) {
   constexpr auto kRows = std::make_integer_sequence<int, kStripRows>{};
-  static constexpr auto kWide = blocks_by_rows<kArithmetic, kVnni, kPanelVectors, false>(kRows);
-  static constexpr auto kStreaming = blocks_by_rows<kArithmetic, kVnni, kPanelVectors, true>(kRows);
-  static constexpr auto kNarrow = blocks_by_rows<kArithmetic, kVnni, 2, false>(kRows);
-  int64_t column = 0;
-  for (; column + kPanelColumns <= product.columns; column += kPanelColumns) {
-    (product.streams ? kStreaming : kWide)[product.rows - 1](product, column);
-  }
-  if (column < product.columns) kNarrow[product.rows - 1](product, column);
+  static constexpr std::array kBlocks{blocks_by_rows<kArithmetic, kVnni, false>(kRows),
+                                      blocks_by_rows<kArithmetic, kVnni, true>(kRows)};
+  kBlocks[product.streams][product.rows - 1](product);
 }
 
 // The rounding error of a running sum grows with its length, so a long one is made of short ones.
@@ -196,7 +212,7 @@ inline void multiply_floats(const Product& product) {
     run.depth = kRun;
     multiply<Arithmetic::f32, false>(run);
     run.a += kRun;
-    run.b += kRun * run.b_stride;
+    run.b += kRun * kPanelColumns;
     run.upcoming = static_cast<const char*>(run.upcoming) + kRun * run.upcoming_step;
     run.depth = left - kRun;
     run.accumulate = true;

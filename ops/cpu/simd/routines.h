@@ -12,24 +12,24 @@ namespace ingot::cpu {
 // The most rows that one call of `multiply` takes.
 inline constexpr int64_t kStripRows = 6;
 
-// sums[rows][columns] (+)= a[rows][depth] b[depth][columns]. Strides are in words.
+// sums[rows][panel_columns] (+)= a[rows][depth] b[depth][panel_columns]. Sizes are in words.
 // Each sum is formed in the order of depth, so a row's result does not depend on the other rows.
 struct Product {
-  int64_t rows;     // at most kStripRows
-  int64_t columns;  // a multiple of two vectors
+  int64_t rows;  // at most kStripRows
   int64_t depth;
   const Word* a;
   int64_t a_stride;
   const Word* b;
-  int64_t b_stride;
   Word* sums;
-  int64_t sums_stride;
   bool accumulate = false;
   // Memory to fetch meanwhile: this many bytes for each step of depth, up to two cache lines.
   const void* upcoming = nullptr;
   int64_t upcoming_step = 0;
-  int64_t corrections = 0;  // see ShortSums: where they start in each row of `a`
-  bool streams = false;     // nothing else reads `b`: it is fetched just ahead of its use instead
+  int64_t run_terms =
+      0;  // where they start in each row of `a`: i16's scales, or ShortSums' corrections
+  int64_t run =
+      0;  // in i16, the depth that is summed in integers, before it is scaled and added in f32
+  bool streams = false;  // nothing else reads `b`: it is fetched just ahead of its use instead
 };
 using Multiply = void (*)(const Product&);
 
@@ -49,6 +49,9 @@ struct ShortSums {
   static constexpr int kWeightNorm = INT16_MAX / kActivationNorm;
 };
 
+// What rounding to i8 leaves out is at most half a step. Times this, it keeps ShortSums' limits.
+inline constexpr int kRemainderScale = 64;
+
 // How one operand of an i8 product is prepared. A row is centred, scaled by signed factors, and
 // multiplied in blocks by a Hadamard matrix, which spreads its outliers and keeps its products.
 struct Rotation {
@@ -61,17 +64,28 @@ struct Rotation {
   int64_t width;
   const float *means, *factors;  // these three are padded with zeros
   const float* other_means;      // the other operand's
+  bool remainders = false;       // write these in place of the codes
 };
 
-// Rows as the products read them. f32 rows have neither scales nor biases.
+// Whose remainders are added to an i8 row's sums. See Refinement.
+enum class Refined : uint8_t { none, activations, both };
+
+// Rows as the products read them. Only i8 rows have scales and biases.
 struct EncodedRows {
   Word* words;
   int64_t stride;
   float *scales, *biases;
+  Word* remainders;  // these two are for a Refinement, or null
+  Refined* refined;
 
   EncodedRows from(int64_t row) const {
-    return {words + row * stride, stride, scales ? scales + row : nullptr,
-            biases ? biases + row : nullptr};
+    const auto moved = [](auto* start, int64_t by) { return start ? start + by : nullptr; };
+    return {words + row * stride,
+            stride,
+            moved(scales, row),
+            moved(biases, row),
+            moved(remainders, row * stride),
+            moved(refined, row)};
   }
 };
 
@@ -106,8 +120,15 @@ struct Routines {
   std::array<Multiply, 3> multiply;  // by Arithmetic
   void (*finish)(const Epilogue&);
 
-  // Scales each row so that no product of two such rows overflows. May fill up a last cache line.
-  void (*encode_i16)(const Rows&, Word* words, int64_t stride, float* scales);
+  // sums[rows][panel_columns] += (products - offsets - more_offsets) / kRemainderScale. The last
+  // may be null.
+  void (*add_remainders)(const Word* products, const Word* offsets, const Word* more_offsets,
+                         int64_t rows, Word* sums);
+
+  // Scales rows so that no product of two runs of `run` words overflows. Each run has its own
+  // scale, after the row's last whole run. Given room for scales, as weights are, a row has just
+  // one, and `scratch` holds a row.
+  void (*encode_i16)(const Rows&, int64_t run, const EncodedRows&, float* scratch);
   // The biases are the rows' shared terms. `scratch` holds two padded rows.
   void (*encode_i8)(const Rotation&, const Rows&, const EncodedRows&, float* scratch);
 
