@@ -23,11 +23,13 @@ actors = arguments.actors
 if not arguments.address:
     actors = actors or max(1, len(os.sched_getaffinity(0)) // arguments.cpus)
 with ray.init(arguments.address) if arguments.address else local_ray(actors * arguments.cpus):
+    # A block goes to one actor, and a file may be read as one block.
+    texts = ray.data.read_parquet(arguments.source).repartition(target_num_rows_per_block=1024)
     Embed.apply(
-        ray.data.read_parquet(arguments.source),
+        texts,
         arguments.model,
         actors=actors,
         cpus=arguments.cpus,
         column=arguments.column,
         precision=arguments.precision,
-    ).write_parquet(arguments.target)
+    ).write_parquet(arguments.target, min_rows_per_file=100_000)

@@ -13,11 +13,20 @@ from tests.e2e.oracles import TINY
 pytestmark = pytest.mark.slow
 pa = pytest.importorskip("pyarrow")
 
-ROOT = Path(__file__).resolve().parents[2]
+EXAMPLE = Path(__file__).resolve().parents[2] / "apps/examples/embed_parquet.py"
 ENCODER = TINY / "bert-opset11"
 WORDS = ["the", "miller", "weighs", "grain", "iron", "road", "hammer"]
 TEXTS = [" ".join(np.random.default_rng(row).choice(WORDS, row % 9)) for row in range(2000)]
 TABLE = pa.table({"row": range(len(TEXTS)), "text": TEXTS})
+
+
+@pytest.fixture(scope="module", autouse=True)
+def environment(build_dir, tmp_path_factory):
+    """Ray would take the user's own token from the home folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("PYTHONPATH", str(build_dir / "python"))
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -26,10 +35,10 @@ def stages():
 
 
 @pytest.fixture(scope="module")
-def dataset(stages, build_dir):
+def dataset(stages):
     import ray
 
-    with stages.environment(PYTHONPATH=str(build_dir / "python")), stages.local_ray(2):
+    with stages.local_ray(2):
         assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
         yield ray.data.from_arrow([TABLE.slice(at, 200) for at in range(0, len(TABLE), 200)])
 
@@ -77,12 +86,23 @@ def test_the_example_embeds_parquet_into_parquet(python, tmp_path):
 
     with_null = pa.concat_tables([TABLE, pa.table([[-1], [None]], schema=TABLE.schema)])
     parquet.write_table(with_null, tmp_path / "texts.parquet")
-    arguments = [ROOT / "apps/examples/embed_parquet.py", ENCODER, "texts.parquet", "vectors"]
+    arguments = [EXAMPLE, ENCODER, "texts.parquet", "vectors"]
     python(*arguments, "--actors", 2, cwd=tmp_path)
     null, *rows = parquet.read_table(tmp_path / "vectors").sort_by("row").to_pylist()
     assert null == {"row": -1, "text": None, "embedding": None}
     assert_every_row_once(rows)
     assert "not empty" in python(*arguments, cwd=tmp_path, status=2).stderr
+
+
+def test_the_example_joins_a_cluster_by_its_address(python, dataset, tmp_path):
+    import ray
+    from pyarrow import parquet
+
+    dataset.write_parquet(tmp_path / "texts")
+    address = ray.get_runtime_context().gcs_address
+    options = ["--address", address, "--actors", 2]
+    python(EXAMPLE, ENCODER, tmp_path / "texts", tmp_path / "vectors", *options)
+    assert_every_row_once(parquet.read_table(tmp_path / "vectors").to_pylist())
 
 
 def test_an_actor_killed_midway_loses_no_row(stages, dataset, tmp_path):

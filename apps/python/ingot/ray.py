@@ -1,10 +1,6 @@
 """Stages for Ray Data, which run a model over a column of texts. Needs `ray[data]`."""
 
 import os
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
@@ -15,6 +11,7 @@ import ray.data
 from ingot._errors import Error
 from ingot._generator import Generator, ScoreOptions
 from ingot._labels import Classifier
+from ingot._local_ray import local_ray
 from ingot._model import Contents, Location, ModelOptions
 from ingot._search import Embedder
 
@@ -175,51 +172,3 @@ class Score(Stage):
                 [each.perplexity for each in found], pa.float64(), from_pandas=True
             ),
         }
-
-
-@contextmanager
-def environment(**values: str) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in values}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = value
-
-
-@contextmanager
-def local_ray(cpus: int | None = None) -> Iterator[None]:
-    """Runs a Ray of this process's own, which listens on loopback and contacts no other host.
-
-    `cpus` are for the actors, and by default all. Ray is told of one more, since it can read and
-    write nothing while actors hold every CPU.
-    """
-    from ray._private import ray_constants
-
-    cpus = cpus or len(os.sched_getaffinity(0))
-    home = str(Path.home())
-    # Ray reads this from the environment once, as it is imported.
-    joinable, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
-    with (
-        environment(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0"),
-        tempfile.TemporaryDirectory() as stand_in,
-    ):
-        # Without this file, Ray asks the clouds' metadata servers where it is, statistics or not.
-        (Path(stand_in) / "ray_bootstrap_config.yaml").write_text("{}")
-        user_packages = os.environ.get("PYTHONUSERBASE", f"{home}/.local")
-        with environment(HOME=stand_in, PYTHONUSERBASE=user_packages):
-            ray.init(
-                address="local",
-                num_cpus=cpus + 1,
-                include_dashboard=False,
-                runtime_env={"env_vars": {"HOME": home}},
-            )
-        try:
-            yield
-        finally:
-            ray.shutdown()
-            ray_constants.ENABLE_RAY_CLUSTER = joinable
