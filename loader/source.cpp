@@ -178,11 +178,11 @@ Opsets to_opsets(const Protos& protos) {
 }
 
 SourceFunction to_function(const onnx::FunctionProto& proto, Weights& weights) {
-  return {{.inputs = {proto.input().begin(), proto.input().end()},
-           .outputs = {proto.output().begin(), proto.output().end()},
-           .nodes = to_nodes(proto.node(), weights)},
-          to_attributes(proto.attribute_proto(), weights),
-          to_opsets(proto.opset_import())};
+  // With bare braces, GCC 14 destroys the body twice if a later initialiser throws.
+  return {SourceGraph{.inputs = {proto.input().begin(), proto.input().end()},
+                      .outputs = {proto.output().begin(), proto.output().end()},
+                      .nodes = to_nodes(proto.node(), weights)},
+          to_attributes(proto.attribute_proto(), weights), to_opsets(proto.opset_import())};
 }
 
 struct LocationFinder {

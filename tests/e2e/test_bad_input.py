@@ -1,6 +1,7 @@
 """Bad input ends with status 2, one message with the culprit and the cause, and no output."""
 
 import numpy as np
+import onnx
 import pytest
 from recipes.builder import Builder
 
@@ -172,3 +173,14 @@ def test_bad_usage(run_model, arguments, culprit):
     result = run_model(*arguments, status=2)
     assert result.stdout == ""
     assert culprit in result.stderr
+
+
+def test_a_bad_default_of_a_function_s_attribute(run_model, tmp_path):
+    """It is met after the function's body is built, which must then be freed once."""
+    model = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["": 17, "own": 1]>
+        g (float[1] x) => (float[1] y) { y = own.f(x) }
+        <domain: "own", opset_import: ["": 17]> f (a) => (b) { b = Identity(a) }""")
+    short = onnx.TensorProto(data_type=onnx.TensorProto.FLOAT, dims=[3], float_data=[1])
+    model.functions[0].attribute_proto.append(onnx.helper.make_attribute("t", short))
+    onnx.save(model, tmp_path / "model.onnx")
+    run_model.refuses("inspect", tmp_path, naming=['function "f"', "3 elements"])

@@ -94,8 +94,8 @@ class LayerErrors {
   void add(const InnerTensor& found, const ingot::Tensor& expected, size_t level) {
     const auto [place, is_new] = places_.try_emplace(found.name, rows_.size());
     if (is_new) {
-      rows_.push_back(
-          {{found.name, found.node, found.operation}, std::vector<double>(levels_.size())});
+      rows_.push_back({InnerTensor{found.name, found.node, found.operation},
+                       std::vector<double>(levels_.size())});
     }
     Row& row = rows_[place->second];
     const ingot::Difference difference =
