@@ -139,6 +139,9 @@ void Group::leaving_on_failure(const std::function<void()>& work) {
   } catch (const ExchangeFailure& failure) {
     leave(failure.what());
     throw;
+  } catch (const Error& error) {
+    leave(std::format("rank {}: {}", rank(), error.what()));
+    throw Error(*failure_);  // this rank may be the only one left to tell
   } catch (...) {
     leave(std::format("rank {}: {}", rank(), message_of_exception()));
     throw;

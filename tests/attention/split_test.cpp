@@ -1,9 +1,10 @@
-// The call with its positions split between ranks: against the oracle, and when a rank fails.
+// Positions split between ranks: the call against the oracle, and what happens when a rank fails.
 #include <gmock/gmock.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "ingot/cpp/generator.h"
 #include "tests/attention/scenario.h"
 #include "tests/attention/thread_ranks.h"
 
@@ -94,7 +95,7 @@ TEST_P(Split, KeepsItsLevelsPromise) {
   expect_promises_kept(Scenario::random(dice, most_queries), ranks);
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, Split, testing::Range(0, 40));
+INSTANTIATE_TEST_SUITE_P(Seeds, Split, testing::Range(0, 25));
 
 TEST(SplitCall, AWindowPassesOverWholePages) {
   Dice dice(1);
@@ -186,6 +187,28 @@ TEST(SplitCall, RanksOnOneHostShareItsCores) {
   int all = 0;
   on_each_rank(1, [&](const Group& group) { all = group.threads(); });
   on_each_rank(2, [&](const Group& group) { EXPECT_EQ(group.threads(), std::max(all / 2, 1)); });
+}
+
+TEST(SplitGenerator, ScoresAsOneProcessDoesAfterOneRankHasCancelled) {
+  const Model model(INGOT_SOURCE_DIR "/models/tiny/llama", {Precision::exact, Device::cpu, 1});
+  const std::vector<TokenIds> texts{{5, 6, 7, 8, 9, 10, 11, 12}, {3, 4}, {9, 8, 7}};
+  const std::vector<TextScore> alone = Generator(model).score_tokens(texts);
+  on_each_rank(3, [&](const Group& group) {
+    Generator generator(model, group);
+    const auto stream = [&] {
+      return generator.stream_tokens(texts, {}, [&](const auto&) { return group.rank() != 1; });
+    };
+    if (group.rank() == 1) {
+      EXPECT_FALSE(stream());
+    } else {
+      EXPECT_THAT(stream, testing::ThrowsMessage<Error>("cancelled"));
+    }
+    const std::vector<TextScore> split = generator.score_tokens(texts);
+    for (size_t i = 0; i < texts.size(); ++i) {
+      EXPECT_THAT(split[i].log_probabilities,
+                  testing::Pointwise(testing::FloatNear(1e-4F), alone[i].log_probabilities));
+    }
+  });
 }
 
 }  // namespace

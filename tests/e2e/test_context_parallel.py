@@ -4,6 +4,7 @@ import json
 import os
 import random
 import re
+import resource
 import shutil
 import signal
 import subprocess
@@ -178,7 +179,7 @@ def test_bad_input_gives_one_message(command, arguments, cause):
     ("other", "cause"),
     [
         ([TINY / "absent/model.onnx", "a"], "rank 2: .*absent"),
-        ([TINY / "gpt2", "a"], "ranks 0 and 2 differ"),
+        ([TINY / "gpt2", "a"], "rank 2: .*files differ from rank 0"),
         ([LLAMA, "a", *EXACT], "ranks 0 and 2 differ"),
     ],
     ids=["no model", "another model", "another level"],
@@ -188,8 +189,26 @@ def test_rank_0_tells_of_a_rank_that_is_set_up_wrongly(command, other, cause):
     assert re.search(cause, message)
 
 
-@pytest.mark.parametrize("victim", [0, 2])
-def test_a_killed_rank_ends_the_job(command, long_llama, tmp_path, victim):
+def kill(process):
+    os.kill(process, signal.SIGKILL)
+
+
+def starve(process):
+    """It can map a little more memory, and not the rest of its cache."""
+    used = int(Path(f"/proc/{process}/statm").read_text().split()[0]) * resource.getpagesize()
+    resource.prlimit(process, resource.RLIMIT_AS, (used + 2**19, used + 2**19))
+
+
+@pytest.mark.parametrize(
+    ("harm", "victim", "cause"),
+    [
+        (kill, 0, "rank 0 .*signal 9"),
+        (kill, 2, "rank 2 .*signal 9"),
+        (starve, 1, "run-model: error: .*rank 1: .*out of memory"),
+    ],
+    ids=["first killed", "last killed", "out of memory"],
+)
+def test_a_rank_that_fails_midway_ends_the_job(command, long_llama, tmp_path, harm, victim, cause):
     """The first prompt's line shows that the ranks are at work on the second."""
     lines = tmp_path / "prompts.txt"
     lines.write_text(f"1\n{digits(300_000)}\n")
@@ -198,12 +217,12 @@ def test_a_killed_rank_ends_the_job(command, long_llama, tmp_path, victim):
     with subprocess.Popen(words, **pipes) as job:
         try:
             assert job.stdout.readline()
-            os.kill(process_of(job.pid, victim), signal.SIGKILL)
+            harm(process_of(job.pid, victim))
             errors = job.communicate(timeout=TIMEOUT)[1].decode()
         finally:
             job.terminate()
     assert job.returncode != 0
-    assert re.search(rf"rank {victim} .*signal 9", " ".join(errors.split()))
+    assert re.search(cause, " ".join(errors.split())), errors
 
 
 def test_only_the_module_links_mpi(build_dir, run_model):

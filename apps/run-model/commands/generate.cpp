@@ -75,14 +75,24 @@ class OrderedPrinter {
   size_t next_ = 0;
 };
 
+// A stale copy on one host would give wrong text in silence.
+ingot::Model load_on_each_rank(ModelArguments arguments, const ingot::Group& group) {
+  if (arguments.options.threads == 0) arguments.options.threads = group.threads();
+  ingot::Model model = arguments.load();
+  if (group.size() == 1) return model;
+  const std::string digest = model.digest();
+  if (group.broadcast(digest) != digest) {
+    fail("{}: the model's files differ from rank 0's", model.file().string());
+  }
+  return model;
+}
+
 // Only rank 0 prints.
 void generate(const GenerateArguments& arguments, const ingot::Group& group) {
   ingot::GenerateOptions options = arguments.options;
   options.seed = arguments.seed ? *arguments.seed : std::random_device()();
-  ModelArguments model = arguments.model;
-  if (model.options.threads == 0) model.options.threads = group.threads();
   SharedTexts source(arguments.texts, options.batch_size, group);
-  ingot::Generator generator(model.load(), group);
+  ingot::Generator generator(load_on_each_rank(arguments.model, group), group);
   group.broadcast("");  // so that a rank that has failed need not wait for the first text
   for (Progress progress(source.total(), true); const TextBatch* batch = source.next();) {
     options.first_prompt = batch->first;
