@@ -8,6 +8,7 @@
 
 #include "engine/inner_values.h"
 #include "engine/token_inputs.h"
+#include "fusion/select_rows.h"
 #include "runtime/error.h"
 
 namespace ingot {
@@ -81,7 +82,9 @@ std::unique_ptr<TensorPlan> build(const OnnxModel& model, InputTensors examples,
     }
     if (inner != nullptr) return inner->build(builder, model, inputs, fusion);
     builder.graph().outputs = model.lower(builder, inputs);
-    if (fusion) plan->unfused = fuse(builder.graph());
+    if (!fusion) return;
+    plan->unfused = fuse(builder.graph());
+    select_single_rows(builder.graph());
   });
   return plan;
 }

@@ -153,7 +153,7 @@ std::unique_ptr<TokenPlan> plan_for_tokens(const OnnxModel& model, const TokenJo
     }
     if (plan->cache_refusal) return;
     if (fusion) join_rotaries(graph);
-    if (fusion && job.readout == Readout::whole) select_single_rows(graph, symbols.length);
+    if (fusion && job.readout == Readout::whole) select_single_rows(graph);
     graph.outputs[0] = read_out(builder, model.outputs()[job.output], job.readout, symbols);
   });
   const Symbols symbols = symbols_of(plan->graph.facts, job);

@@ -21,8 +21,10 @@ bool is_row_wise(Value node, const Dim& length) {
   if (!elementwise && !is_linear_layer(node) && !node->as<LayerNorm>() && !node->as<Gelu>()) {
     return false;
   }
+  const Value weights = is_linear_layer(node) ? node->inputs[1] : nullptr;
   return has_rows(node) && std::ranges::all_of(node->inputs, [&](Value x) {
-           return x->is_static || (has_rows(x) && (!elementwise || x->count() == node->count()));
+           if (!x->is_static) return has_rows(x) && (!elementwise || x->count() == node->count());
+           return x == weights || x->rank() == 0 || x->count() == x->shape.back();
          });
 }
 
@@ -64,21 +66,26 @@ Value select_rows(Builder& builder, Value output, const Dim& length, Value indic
   return selected(output);
 }
 
-void select_single_rows(Graph& graph, const Dim& length) {
-  if (length.is_constant()) return;
+void select_single_rows(Graph& graph) {
   int selections_left = 64;  // each goes through the whole graph
   Rewriter(graph).rewrite([&](Rewriter& rewriter, Value node) -> Value {
     const auto* op = node->as<ViewOp>();
-    if (op == nullptr || !node->count().is_constant() || node->count() == 0) return nullptr;
+    if (op == nullptr || node->is_static || !is_float(node->type)) return nullptr;
     const Value rows = node->inputs[0];
-    const auto row = op->view.offset.divide_exactly(node->count());
-    if (!row || !op->view.is_contiguous() || !is_float(rows->type) ||
-        rows->count() != length * node->count() || !rewriter.has_one_reader(rows) ||
-        --selections_left < 0) {
+    if (rows->rank() == 0 || !rewriter.has_one_reader(rows)) return nullptr;
+    const Dim& width = rows->shape.back();
+    const Axis factors = op->view.flattened();
+    if (factors.empty() || factors.size() > 2 || factors.back() != Factor{width, 1}) return nullptr;
+    const Factor batch = factors.size() == 2 ? factors[0] : Factor{1, width};
+    const auto length = rows->count().divide_exactly(width);
+    const auto first = op->view.offset.divide_exactly(width);
+    const auto step = batch.stride.divide_exactly(width);
+    if (!length || !first || !step || *step == 0 || *length == batch.extent ||
+        !is_row_wise(rows, *length) || --selections_left < 0) {
       return nullptr;
     }
-    const Value index = rewriter.integers({*row}, {1});
-    return rewriter.reshape(select_rows(rewriter, rows, length, index), node->shape);
+    const Value indices = rewriter.range(*first, batch.extent, *step);
+    return rewriter.reshape(select_rows(rewriter, rows, *length, indices), node->shape);
   });
 }
 

@@ -9,7 +9,8 @@ namespace ingot {
 // as a matrix, selected as early as operators that work row by row allow.
 Value select_rows(Builder& builder, Value output, const Dim& length, Value indices);
 
-// Where one of `length` rows is all that is read, as by a classifier's head, computes only that.
-void select_single_rows(Graph& graph, const Dim& length);
+// Where one row of each sequence is all that is read, as by a classifier's head, computes only
+// that.
+void select_single_rows(Graph& graph);
 
 }  // namespace ingot

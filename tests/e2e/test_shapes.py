@@ -142,3 +142,16 @@ def test_a_local_function(graphs):
         onnx.helper.make_function("local", "Gate", ["x"], ["y"], body.graph.node, opsets)
     )
     graphs.agrees(model, {"x": normal(0, 3, 6)})
+
+
+@pytest.mark.parametrize("rows", [4, "rows"])
+@pytest.mark.parametrize("row", [0, 2, -1])
+@pytest.mark.parametrize("addend", [[], [4], [4, 1], [4, 4]])
+def test_one_row_of_each_sequence_is_computed_as_if_all_were(graphs, rows, row, addend):
+    random = np.random.default_rng(0)
+    graph = Builder()
+    x = graph("Add", graph.input("x", ["batch", rows, 4]), random.normal(size=addend))
+    x = graph("Relu", graph("MatMul", x, random.normal(size=(4, 6))))
+    graph.output(graph("Gather", x, np.int64(row), axis=1), ["batch", 6])
+    for batch in [1, 3]:
+        graphs.agrees(graph.model(), {"x": random.normal(size=(batch, 4, 4)).astype(np.float32)})
