@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parents[2]
 # The models stay in reach. An empty file system covers the rest of the checkout, with .env/.
 HIDE = 'mount --rbind "$1/models" "$2" && mount -t tmpfs none "$1" && shift 2 && exec "$@"'
 # What a user's shell would hold too.
-INHERITED = re.compile(r"HOME|INGOT_CACHE_DIR|HF_.*|PIP_.*|.*_PROXY|SSL_.*|.*_CA_BUNDLE", re.I)
+INHERITED = re.compile(r"HOME|LANG|INGOT_CACHE_DIR|(HF|PIP)_.*|.*_PROXY|SSL_.*|.*_CA_BUNDLE", re.I)
 
 
 class Outside:
