@@ -197,3 +197,21 @@ def test_logits_that_are_not_numbers_give_no_token(run_model, tmp_path, temperat
     run_model.refuses(
         "generate", folder, PROMPTS[0], "--temperature", temperature, naming=["not numbers"]
     )
+
+
+def test_a_decoder_without_position_ids_does_not_feel_its_batch(run_model, tiny_copy):
+    """It counts positions from its past, so padding on the left would shift them."""
+    folder = tiny_copy("gpt2")
+    model = onnx.load(folder / "model.onnx")
+    (positions,) = (port for port in model.graph.input if port.name == "position_ids")
+    model.graph.input.remove(positions)
+    counting = onnx.parser.parse_graph("""g () => () {
+        zero = Constant <value_ints = [0]> ()  one = Constant <value_int = 1> ()
+        tokens = Shape(input_ids)  new = Gather(tokens, one)
+        keys = Shape(attention_mask)  all = Gather(keys, one)
+        past = Sub(all, new)  counted = Range(past, all, one)
+        position_ids = Unsqueeze(counted, zero) }""")
+    model.graph.node.extend(counting.node)
+    onnx.save(model, folder / "model.onnx")
+    assert len({len(load_tokenizer(folder).encode(prompt).ids) for prompt in PROMPTS}) > 1
+    assert tokens(run_model, folder, *PROMPTS, *GREEDY, *SIXTEEN) == CONTINUATIONS

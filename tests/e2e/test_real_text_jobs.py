@@ -21,6 +21,16 @@ def test_embed(jobs, exported, name):
     assert_within(jobs.embed(exported(name), TEXTS), expected)
 
 
+def test_of_three_length_limits_the_librarys_counts(jobs, exported):
+    """This model's files say 128, 256 and 512."""
+    name = "all-MiniLM-L6-v2"
+    texts = [" ".join(word for word in ["river", "money", "piano"] for _ in range(150))]
+    expected = SentenceTransformer(f"sentence-transformers/{name}").encode(texts)
+    assert_within(jobs.embed(exported(name), texts), expected)
+    for other in (128, 512):
+        assert abs(jobs.embed(exported(name), texts, "--max-length", other) - expected).max() > 1e-3
+
+
 def test_rerank(jobs, exported):
     query, reference = "Wo fließt der river?", CrossEncoder("cross-encoder/ms-marco-MiniLM-L6-v2")
     expected = reference.predict([(query, text) for text in TEXTS], batch_size=1)

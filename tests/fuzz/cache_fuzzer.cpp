@@ -32,7 +32,7 @@ struct Layers {
       const Value layer =
           graph.add(op, {graph.add_input("x", DType::f32, {1, depth}), graph.add_constant(matrix)});
       const auto packed = std::make_shared<PackedWeights>(
-          WeightMatrix(layer->inputs[1]), op.gated,
+          WeightMatrix(layer->inputs[1]), op,
           depth % 2 > 0 ? Encoding{Arithmetic::i8, Balance(depth)} : Encoding{Arithmetic::i16},
           pool, 1);
       saved.add(layer, packed);

@@ -1,6 +1,7 @@
 """Runs the fuzzers of a build, one after another. `make fuzz` calls this.
 
 Each keeps its corpus in BUILD/corpus/NAME, and saves an input that fails in BUILD/findings.
+Options such as -timeout=60 go to libFuzzer.
 """
 
 import argparse
@@ -33,12 +34,12 @@ def write_seeds(name, corpus):
         (corpus / f"seed-{number}").write_bytes(seed)
 
 
-def fuzz(build, name, seconds):
+def fuzz(build, name, seconds, options):
     corpus, findings = build / "corpus" / name, build / "findings"
     if not corpus.is_dir():
         write_seeds(name, corpus)
     findings.mkdir(exist_ok=True)
-    command = [build / f"bin/{name}_fuzzer", corpus, *COMMON, *OPTIONS[name]]
+    command = [build / f"bin/{name}_fuzzer", corpus, *COMMON, *OPTIONS[name], *options]
     command += [f"-max_total_time={seconds}", f"-artifact_prefix={findings}/{name}-"]
     if name == "cache":
         command.append(f"--seed-entry={corpus}/seed-entry")
@@ -50,8 +51,12 @@ def main():
     parser.add_argument("build", type=Path)
     parser.add_argument("names", nargs="+", choices=OPTIONS)
     parser.add_argument("--seconds", type=int, default=1200, help="for each fuzzer")
-    arguments = parser.parse_args()
-    failed = [n for n in arguments.names if not fuzz(arguments.build, n, arguments.seconds)]
+    arguments, options = parser.parse_known_args()
+    failed = [
+        name
+        for name in arguments.names
+        if not fuzz(arguments.build, name, arguments.seconds, options)
+    ]
     if failed:
         sys.exit(f"{', '.join(failed)}: see {arguments.build / 'findings'}")
 
