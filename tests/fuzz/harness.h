@@ -23,6 +23,7 @@ inline std::string_view text_of(const uint8_t* data, size_t size) {
 }
 
 inline void write_file(const std::filesystem::path& path, std::string_view bytes) {
+  unlink(path.c_str());  // truncating would make some file systems write it to the disk
   std::FILE* file = std::fopen(path.c_str(), "wb");
   require(file != nullptr, "the input can be saved");
   require(bytes.empty() || std::fwrite(bytes.data(), bytes.size(), 1, file) == 1, "it fits");

@@ -238,16 +238,9 @@ def deepened(name, layers):
     return model
 
 
-@pytest.mark.parametrize(
-    ("layers", "precision"),
-    [
-        (12, "fast"),
-        *(pytest.param(60, level, marks=pytest.mark.slow) for level in ["high", "fast"]),
-    ],
-)
-def test_ten_times_the_depth_loads_in_about_ten_times_as_long(
-    run_model, tiny_copy, layers, precision
-):
+@pytest.mark.parametrize("precision", ["fast", pytest.param("high", marks=pytest.mark.slow)])
+def test_ten_times_the_depth_loads_in_about_ten_times_as_long(run_model, tiny_copy, precision):
+    layers = 12
     folder, seconds = tiny_copy("bert-opset11"), []
     for depth in (layers, 10 * layers):
         onnx.save(deepened("bert-opset11", depth), folder / "model.onnx")

@@ -32,7 +32,7 @@ def host(build_dir):
 
 
 @each_job
-@pytest.mark.parametrize(("precision", "threads"), [("exact", 1), ("high", 2), ("fast", 1)])
+@pytest.mark.parametrize(("precision", "threads"), [("exact", 1), ("high", 2), ("fast", 2)])
 def test_eight_threads_share_a_model(host, job, precision, threads):
     assert host("threads", job, 16, precision, threads) == {"calls": 128}
 
