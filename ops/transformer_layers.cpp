@@ -48,8 +48,8 @@ const Dim* whole_text_length(const Graph& graph) {
   for (const Value node : graph.nodes()) {
     const auto* op = node->as<Attention>();
     if (op == nullptr) continue;
-    if (op->cache_layer || (op->band_high && !op->band_low)) return nullptr;
-    if (length == nullptr) length = &op->keys;
+    if (op->cache_layer) return nullptr;
+    if (length == nullptr && !op->band_high) length = &op->keys;
   }
   return length;
 }

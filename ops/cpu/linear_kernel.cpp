@@ -91,6 +91,7 @@ class EncodeRows final : public LinearKernel {
     return text_length_ && !CpuWorkspace::of(frame).probes &&
            text_length_->evaluate(frame.bindings(sequence)) <= kLongestShortText;
   }
+  // `own` counts through the whole batch, since only layers that join sequences are in i8.
   void mark_short_texts(const Frame& frame, Interval own, Refined* marks) const {
     const auto end_of = [&](size_t sequence) {
       return (frame.layout.offset(node, sequence) + frame.layout.count(node, sequence)) /

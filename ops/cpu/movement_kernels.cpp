@@ -28,19 +28,24 @@ void copy_elements(int64_t size, const std::byte* from, int64_t step, std::byte*
 
 class ViewKernel final : public StreamingKernel {
  public:
-  explicit ViewKernel(Value given) : StreamingKernel(given), loop_(given->as<ViewOp>()->view) {}
+  explicit ViewKernel(Value given)
+      : StreamingKernel(given), loop_(given->as<ViewOp>()->view), table_(table_to_read(given)) {}
 
   void run(const Frame& frame, const Tile& tile) const override {
     const int64_t size = size_of(node->type);
-    const std::byte* from = frame.at(node->inputs[0], tile.sequence);
+    const std::byte* from = table_ ? nullptr : frame.at(node->inputs[0], tile.sequence);
     std::byte* to = frame.at(node, tile.sequence);
     loop_.for_each_run(frame.bindings(tile.sequence), elements(frame, tile), [&](const auto& run) {
+      if (table_)
+        return read_floats(*table_, run.at[0], run.length,
+                           reinterpret_cast<float*>(to) + run.index);
       copy_elements(size, from + run.at[0] * size, run.step[0], to + run.index * size, run.length);
     });
   }
 
  private:
   StridedLoop loop_;
+  const Tensor* table_;
 };
 
 class ConcatKernel final : public StreamingKernel {

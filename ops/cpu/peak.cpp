@@ -60,8 +60,7 @@ double measure_multiplying(int threads, Arithmetic arithmetic) {
               .a_stride = depth,
               .b = operands.data(),
               .sums = sums.data() + part * (std::ssize(sums) / threads),
-              .upcoming = operands.data(),
-              .run = depth});
+              .upcoming = operands.data()});
   });
   return calls * 2 * kStripRows * columns * depth * numbers_per_word(arithmetic);
 }

@@ -97,7 +97,8 @@ struct Trial {
     return error * std::sqrt(squares / std::reduce(errors.begin(), errors.end()));
   }
 
-  // This pays only where few rows are large. The probe's many short texts make them seem more.
+  // This pays only where few rows are large. First and last rows often are, and they are a far
+  // larger share of the probe than of real text.
   void refine_large_rows() {
     constexpr double kLargestRowError = 0.015;
     constexpr double kLargestShare = 0.2;

@@ -20,7 +20,7 @@ void for_each_marked_run(const Refined* marks, int64_t count, const Visit& visit
 
 Refinement::Refinement(const PackedWeights& codes, Pack pack_remainders)
     : codes_(codes), pack_remainders_(std::move(pack_remainders)) {
-  if (std::isfinite(codes.refined_above.both)) prepare();
+  if (codes.refined_above.both < INFINITY) prepare();
 }
 
 void Refinement::prepare() const {

@@ -38,8 +38,8 @@ class Refinement {
     EncodedRows strip_;
     int64_t panel_;
     Word* scratch_;
-    const std::byte* upcoming_ =
-        nullptr;  // in the next panel's remainders, of which each row fetches its share
+    // In the next panel's remainders, of which each row fetches its share.
+    const std::byte* upcoming_ = nullptr;
     int64_t upcoming_step_ = 0;
   };
 

@@ -1,4 +1,5 @@
-// An entry is a header and the contents of each layer in turn. All sizes come from the graph.
+// An entry is a header and the contents of each layer in turn, then of its remainders if it refines
+// large rows. All sizes come from the graph.
 #include "ops/cpu/saved_weights.h"
 
 #include <format>

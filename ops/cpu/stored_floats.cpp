@@ -7,6 +7,7 @@
 
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
+#include "ops/movement.h"
 #include "runtime/tensor_file.h"
 
 namespace ingot::cpu {
@@ -65,9 +66,12 @@ void read_floats(const Tensor& stored, int64_t first, int64_t count, float* to) 
 const Tensor* table_to_read(Value node) {
   constexpr int64_t kWideRow = 512, kShortestRow = 128, kLargeTable = 16 << 20;
   const auto* gather = node->as<Gather>();
-  if (!gather || gather->axis != 0 || node->inputs.size() != 2) return nullptr;
+  const auto* view = node->as<ViewOp>();
+  const bool takes_rows =
+      gather ? gather->axis == 0 && node->inputs.size() == 2 : view && view->view.is_contiguous();
+  if (!takes_rows) return nullptr;
   const Tensor* table = stored_floats(node->inputs[0]);
-  if (!table || !table->mapped) return nullptr;
+  if (!table || !table->mapped || table->shape.empty() || table->count() == 0) return nullptr;
   const int64_t row = table->count() / table->shape[0];
   const bool costly = table->count() >= kLargeTable || table->type != DType::f32;
   return row >= (costly ? kShortestRow : kWideRow) ? table : nullptr;

@@ -11,8 +11,8 @@ const Tensor* stored_floats(Value value);
 // Of a large mapped tensor, this makes nothing resident. It allocates nothing.
 void read_floats(const Tensor& stored, int64_t first, int64_t count, float* to);
 
-// The table from which a Gather takes its slices with `read_floats`, or null if it takes them from
-// its input's value in memory.
+// The table from which a Gather or a View takes its slices with `read_floats`, or null if it takes
+// them from its input's value in memory.
 const Tensor* table_to_read(Value node);
 
 }  // namespace ingot::cpu

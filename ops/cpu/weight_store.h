@@ -30,10 +30,13 @@ class WeightStore {
 
  private:
   std::shared_ptr<PackedWeights> pack(Value layer, Precision precision, const Probe& probe);
+  std::shared_ptr<PackedWeights> pack_remainders(Value layer, const PackedWeights& codes,
+                                                 PagePool& pool) const;
 
   int threads_;
   PagePool pool_;  // in the order of use, so that fetching past one matrix starts on the next
-  std::map<std::tuple<uint64_t, bool, Activation, Precision>, std::weak_ptr<const PackedWeights>>
+  std::map<std::tuple<uint64_t, bool, Activation, Precision, bool>,
+           std::weak_ptr<const PackedWeights>>
       packed_;
 
   std::mutex packing_remainders_;

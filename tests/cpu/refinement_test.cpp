@@ -51,6 +51,23 @@ TEST(Refinement, OnlyAnEncodersShortTextsAreRefined) {
   EXPECT_GT(errors[0], errors[4] / 3);
 }
 
+TEST(Refinement, AShortTextThatIsNotFiniteSpoilsOnlyItself) {
+  Sketch g;
+  build_layers(g, {});
+  const HostBatch probe(g.graph, g.samples({{32, 0}, {32, 0}}));
+  const Batch batch = probe.batch();
+  const auto backend = make_cpu_backend({Precision::fast, 2});
+  const Compiled compiled(*backend, g.graph, &batch);
+  const std::vector<Sample> samples = g.samples({{3, 0}, {4, 0}});
+  const Tensor alone = compiled.run({samples[1]})[0][0];
+  for (const double bad : {NAN, INFINITY}) {
+    samples[0].inputs[0].set<double>(5, bad);
+    const auto results = compiled.run(samples);
+    EXPECT_TRUE(std::isnan(results[0][0].get<double>(0)));
+    EXPECT_EQ(relative_error(results[1][0], alone, 0, alone.count()), 0);
+  }
+}
+
 // Rows 1, 5 and 6 are a hundred times as large as the others.
 TEST(Refinement, LargeRowsAreRefinedAsFarAsTheirMarksSay) {
   using namespace cpu;

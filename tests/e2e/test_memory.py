@@ -62,14 +62,8 @@ def decoder(request, run_model, exported, tmp_path, monkeypatch):
 
 
 def test_a_first_load_and_later_ones_stay_near_the_packed_weights(decoder):
-    for length in [32, 32, 126]:
+    for length in [32, 32, 126, 510, 1000]:
         assert decoder.peak([length]) < decoder.allowed(length)
-
-
-def test_a_long_prompt_adds_little_but_its_keys_and_values(decoder):
-    """The bound above is missed by about 1% at this length: see docs/loading.md."""
-    _first_load, short, long = (decoder.peak([length]) for length in [1, 126, 1000])
-    assert long - short < 1.3 * (decoder.allowed(1000) - decoder.allowed(126))
 
 
 def test_memory_is_flat_over_a_thousand_prompts(decoder):
@@ -80,3 +74,12 @@ def test_memory_is_flat_over_a_thousand_prompts(decoder):
     few, many = (decoder.peak(lengths[:n], f"--batch-size={together}") for n in [20, 1000])
     assert many < 1.01 * few
     assert many < decoder.allowed(longest, together)
+
+
+@pytest.mark.slow
+def test_memory_is_flat_over_prompts_of_many_pages(decoder):
+    longest = 1000
+    decoder.peak([1])
+    lengths = [longest, *np.random.default_rng(2).integers(1, longest, 60)]
+    few, many = (decoder.peak(lengths[:n], "--batch-size=1") for n in [3, len(lengths)])
+    assert many < 1.01 * few

@@ -81,3 +81,9 @@ def test_hidden_states_of_fragments_at_the_default_level(graphs, exported):
     found = np.load(graphs.folder / "outputs.npz")["last_hidden_state"]
     for own, expected, seen in zip(found, oracle(inputs)["last_hidden_state"], mask, strict=True):
         assert np.linalg.norm((own - expected)[seen]) < 0.005 * np.linalg.norm(expected[seen])
+
+
+def test_layers_with_a_few_huge_rows_refine_only_those(run_model, exported):
+    model = exported("all-mpnet-base-v2")
+    options = ["--precision=fast", "--length=16", "--runs=1", "--profile"]
+    assert "packed int8, large rows refined" in run_model("bench", model, *options).stdout

@@ -100,6 +100,17 @@ TEST(WarmRun, OfAnEncoderAllocatesNothing) {
   EXPECT_EQ(allocations_in([&] { embedder.encode_tokens(small, vectors); }), 0U);
 }
 
+TEST(WarmRun, OfShortTextsAtFastAllocatesOnlyOnce) {
+  Embedder embedder(std::make_shared<TextModel>(load_tiny("bert-opset11", Precision::fast)), {});
+  const Ids ids = counting(50, 9);
+  const std::vector<std::span<const int32_t>> first{std::span(ids).first(7), ids};
+  const std::vector<std::span<const int32_t>> later{std::span(ids).first(3),
+                                                    std::span(ids).first(9)};
+  std::vector<float> vectors(first.size() * embedder.dimensions());
+  embedder.encode_tokens(first, vectors);
+  EXPECT_EQ(allocations_in([&] { embedder.encode_tokens(later, vectors); }), 0U);
+}
+
 TEST(WarmRun, OfADecoderAllocatesNothing) {
   TokenSession session(std::make_shared<TokenModel>(load_tiny("gpt2", Precision::high)));
   const TokenJob job{.readout = Readout::best_ids, .cached = true};

@@ -52,6 +52,7 @@ std::vector<std::string> texts_of(unsigned seed) {
       text += kWords[random() % std::size(kWords)];
     }
   }
+  if (seed == 0) texts.emplace_back("mill");  // at `fast`, a short text packs further weights
   return texts;
 }
 

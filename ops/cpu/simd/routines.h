@@ -25,10 +25,10 @@ struct Product {
   // Memory to fetch meanwhile: this many bytes for each step of depth, up to two cache lines.
   const void* upcoming = nullptr;
   int64_t upcoming_step = 0;
-  int64_t run_terms =
-      0;  // where they start in each row of `a`: i16's scales, or ShortSums' corrections
-  int64_t run =
-      0;  // in i16, the depth that is summed in integers, before it is scaled and added in f32
+  // Where they start in each row of `a`: i16's scales, or ShortSums' corrections.
+  int64_t run_terms = 0;
+  // In i16, the depth that is summed in integers, before it is scaled and added in f32.
+  int64_t run = INT32_MAX;
   bool streams = false;  // nothing else reads `b`: it is fetched just ahead of its use instead
 };
 using Multiply = void (*)(const Product&);
