@@ -7,6 +7,7 @@ import pty
 import re
 import resource
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -212,7 +213,7 @@ def test_pooling_is_not_guessed_without_an_origin(hub, run_model, works, origin)
 
 def test_an_origin_that_cannot_be_read_gives_a_warning(hub, works):
     hub.publish(NAME, exported_from("maker/origin"))
-    hub.on("GET", "maker", lambda request: request.reply(400))
+    hub.on("GET", "maker", lambda request: request.reply(403, {"X-Error-Code": "GatedRepo"}))
     assert "maker/origin" in works("--pooling", "mean")
 
 
@@ -284,7 +285,15 @@ def test_other_tests_cannot_download():
     assert os.environ["INGOT_OFFLINE"] == "1"
 
 
-@pytest.mark.parametrize("fault", ["refused", "busy", "portal", "silent", "no store"])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "refused",
+        "portal",
+        "no store",
+        *(pytest.param(f, marks=pytest.mark.slow) for f in ["busy", "silent"]),
+    ],
+)
 def test_a_cached_model_outlives_the_hub(hub, run_model, works, monkeypatch, fault):
     works()
     monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "1" if fault == "silent" else "60")
@@ -432,6 +441,11 @@ def test_no_name_leads_out_of_the_cache(hub, run_model, works, tmp_path, cached)
     assert set(tmp_path.iterdir()) == before
 
 
+def test_a_listing_has_a_limit(hub, run_model):
+    hub.on("GET", "", lambda request: request.reply(200, body=b" " * (33 << 20)))
+    run_model.refuses("embed", NAME, TEXT, naming=["32 MiB"])
+
+
 def test_a_broken_download_goes_on_where_it_stopped(hub, works):
     hub.on("GET", "/blob/", lambda request: request.send_file(MODEL, sent=30_000))
     works()
@@ -491,6 +505,22 @@ def test_a_stalled_download_ends_and_is_resumed(hub, run_model, works, monkeypat
     hub.faults.clear()
     works()
     assert asked_ranges(hub) == [None, "bytes=5000-", "bytes=5000-"]
+
+
+@pytest.mark.slow
+def test_a_suspended_process_does_not_blame_the_hub(hub, run_model, monkeypatch):
+    def suspend(request):
+        hub.faults.clear()
+        process.send_signal(signal.SIGSTOP)
+        hub.closing.wait(4)
+        process.send_signal(signal.SIGCONT)
+        hub.closing.wait(0.1)
+        request.as_usual()
+
+    hub.on("GET", "/blob/", suspend)
+    monkeypatch.setenv("HF_HUB_DOWNLOAD_TIMEOUT", "3")
+    process = subprocess.Popen([run_model.program, "embed", NAME, TEXT], stdout=subprocess.DEVNULL)
+    assert process.wait() == 0
 
 
 def test_no_room(hub, run_model, works):

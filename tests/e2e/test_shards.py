@@ -159,9 +159,9 @@ def kill_at_random(each, kills, seed):
         yield process.returncode < 0 and not each.manifest()["complete"]
 
 
+@pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize(
-    ("command", "level"),
-    [*(("embed", level) for level in LEVELS), ("classify", "exact"), ("score", "exact")],
+    "command", ["embed", *(pytest.param(c, marks=pytest.mark.slow) for c in ["classify", "score"])]
 )
 def test_kills(job, command, level):
     whole = job(6000, 300, command, ["--precision", level], name="whole").run()

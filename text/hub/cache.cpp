@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-const fs::path& with_folder(const fs::path& file) {
+fs::path with_folder(fs::path file) {
   std::error_code error;
   fs::create_directories(file.parent_path(), error);
   if (error) fail("{}: cannot write: {}", file.parent_path().string(), error.message());

@@ -83,7 +83,7 @@ HttpReply HubClient::send(const HttpRequest& request) {
   if (code == "RevisionNotFound") throw with("has no such revision", Kind::absent);
   if (code == "EntryNotFound") throw with("has no such file", Kind::lasting);
   if (code == "GatedRepo") {
-    throw with("gates this repository: accept its terms there; it needs " + access, Kind::absent);
+    throw with("gates this repository: accept its terms there; it needs " + access, Kind::lasting);
   }
   if (status == 401 || status == 403 || status == 404) {
     throw with("has no such repository, unless it is private and needs " + access, Kind::absent);
@@ -97,7 +97,8 @@ Listing HubClient::list(const std::string& repository, const std::string& revisi
       .path = std::format("/api/models/{}/revision/{}", repository, url_escaped(revision, false)),
       .timeout = metadata_timeout(),
       .receive = [&](const HttpReply&, std::string_view bytes) {
-        if ((body += bytes).size() <= kLongestListing) return;
+        body += bytes;
+        if (body.size() <= kLongestListing) return;
         fail("the list of files is over the limit of {} MiB", kLongestListing >> 20);
       }};
   with_retries([&](bool&) {

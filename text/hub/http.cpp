@@ -3,7 +3,9 @@
 
 #include <curl/curl.h>
 
+#include <algorithm>
 #include <exception>
+#include <utility>
 
 #include "runtime/cancellation.h"
 #include "text/hub/curl_library.h"
@@ -93,9 +95,17 @@ struct Transfer {
   void add_body(std::string_view bytes) {
     if (reply.status / 100 == 2) request.receive(reply, bytes);
     received += bytes.size();
-    if (received - received_at_deadline < kLeastProgress) return;
-    received_at_deadline = received;
-    deadline = Clock::now() + request.timeout;
+    if (received - received_before_stall < kLeastProgress) return;
+    received_before_stall = received;
+    stall = {};
+  }
+
+  // Ticks come each second. A longer gap is this process's own, as when it was suspended.
+  bool has_stalled() {
+    const Clock::time_point now = Clock::now();
+    stall +=
+        std::min<Clock::duration>(now - std::exchange(last_tick, now), std::chrono::seconds(1));
+    return stall > request.timeout;
   }
 
   bool has_had_enough() const { return reply.status / 100 != 2 && received > kLongestUnwantedBody; }
@@ -109,7 +119,7 @@ struct Transfer {
 
   static int on_tick(void* context, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
     auto& self = *static_cast<Transfer*>(context);
-    if (Clock::now() > self.deadline) return 1;
+    if (self.has_stalled()) return 1;
     const bool goes_on = self.attempt([&] {
       throw_if_cancelled();
       if (self.request.tick) self.request.tick();
@@ -119,8 +129,9 @@ struct Transfer {
 
   const HttpRequest& request;
   CURL* handle;
-  Clock::time_point deadline = Clock::now() + request.timeout;
-  size_t received = 0, received_at_deadline = 0;
+  Clock::time_point last_tick = Clock::now();
+  Clock::duration stall{};
+  size_t received = 0, received_before_stall = 0;
   HttpReply reply;
   std::exception_ptr thrown;
 };

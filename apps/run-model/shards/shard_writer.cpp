@@ -52,7 +52,7 @@ ShardWriter::ShardWriter(const OutputArguments& output, ShardJob job, TextSource
   manifest_.shard_size = output.shard_size.value_or(kDefaultShardSize);
   manifest_.done.digest = rows_digest_.hexadecimal();
   manifest_.shards_digest = shards_digest_.hexadecimal();
-  if (const auto digest = source.digest()) manifest_.input = {source.total(), *digest};
+  if (const auto& digest = source.digest()) manifest_.input = {source.total(), *digest};
   if (fs::exists(folder_ / kManifestName)) {
     const Manifest earlier = Manifest::read(folder_ / kManifestName);
     // A job that has no results yet may be started again in any way.
