@@ -13,7 +13,7 @@ from report import as_markdown
 from texts import sentences
 
 ROOT = Path(__file__).resolve().parents[2]
-ROWS_IN_A_BLOCK = 512
+ROWS_IN_A_BLOCK = 256  # so that no actor is idle for long at the end
 
 
 def on_ray(stages: Any, model: Path, texts: list[str], actors: int) -> tuple[Any, float, float]:
@@ -41,7 +41,7 @@ def main() -> None:
     parser.add_argument("--model", type=Path, default=ROOT / "models/exported/all-MiniLM-L6-v2")
     parser.add_argument("--build-dir", type=Path, default=ROOT / "build")
     parser.add_argument("--text-dir", type=Path, help="holds sentences.txt, a text a line")
-    parser.add_argument("--count", type=int, default=16384, help="texts")
+    parser.add_argument("--count", type=int, default=14336, help="texts")
     parser.add_argument("--actors", type=int, default=len(os.sched_getaffinity(0)))
     arguments = parser.parse_args()
     texts = sentences(arguments.text_dir, arguments.count)
