@@ -47,7 +47,7 @@ dependencies:
       - pyarrow
       - matplotlib==3.11.*
       - hatchling==1.33.*
-      - auditwheel==6.*
+      - pyelftools==0.*
       - pytest==9.*
       - ruff==0.17.*
       - mypy==2.*

@@ -3,7 +3,6 @@
 import re
 import shutil
 import subprocess
-import sys
 from itertools import takewhile
 
 import pytest
@@ -110,13 +109,16 @@ def test_every_library_has_its_licence(tree):
     assert notice.with_name("cuda-runtime").is_dir() == any(tree.rglob("libingot_cuda.so"))
 
 
-def test_auditwheel_agrees_with_the_tag(packages, tmp_path):
-    """The other packages hold the same libraries."""
-    [wheel] = packages.glob(PATTERNS["abi3"])
-    excluded = [f"--exclude={name}*" for name in FROM_THE_USER.values()]
-    options = ["--plat=manylinux_2_28_x86_64", "--only-plat", "-z", "0", "-w", tmp_path, *excluded]
-    output_of(sys.executable, "-m", "auditwheel", "repair", *options, wheel)
-    [repaired] = tmp_path.glob("*.whl")
-    assert repaired.name == wheel.name
-    assert ".libs/" not in output_of(sys.executable, "-m", "zipfile", "--list", repaired)
-    repaired.unlink()
+def test_glibc_2_28_has_every_version_that_is_asked_of_the_system(binaries):
+    """auditwheel would count the versions of the carried libstdc++ against the system's."""
+    versions = set()
+    for path in binaries:
+        with path.open("rb") as file:
+            for section in ELFFile(file).iter_sections("SHT_GNU_verneed"):
+                for library, entries in section.iter_versions():
+                    if FROM_THE_SYSTEM.fullmatch(library.name):
+                        versions.update(entry.name for entry in entries)
+    assert "GLIBC_2.2.5" in versions
+    for version in versions:
+        match = re.fullmatch(r"GLIBC_2\.(\d+)(\.\d+)?", version)
+        assert match and int(match[1]) <= 28, version
