@@ -27,7 +27,7 @@ demo: build
 	$(BUILD)/bin/run-model generate models/exported/gpt2 "The old lighthouse keeper" --max-tokens 40
 
 # PEERS names further peers, or is `all`. See apps/benchmarks/README.md.
-bench: TARGET = ingot
+bench: TARGET = ingot_python
 bench: build $(if $(PEERS),.env/peers/installed)
 	python apps/benchmarks/compare.py --build-dir $(BUILD) $(if $(TEXT_DIR),--text-dir $(TEXT_DIR)) \
 		$(if $(PEERS),--peers $(PEERS) --peer-python .env/peers/bin/python) $(BENCH_OPTIONS)

@@ -1,7 +1,6 @@
 """Time the attention call beside PyTorch's scaled_dot_product_attention in f32, on the CPU."""
 
 import argparse
-import ctypes as c
 import os
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -11,8 +10,8 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
-import attention_binding as binding
 import numpy as np
+from built_package import import_ingot
 from report import as_markdown
 from worker import peak_megabytes, seconds
 
@@ -34,8 +33,8 @@ def operands(tokens: int, head_size: int) -> list[Any]:
 
 def ours(settings: argparse.Namespace, arrays: list[Any], level: str, **fields: Any) -> Work:
     sizes = {"heads": HEADS, "head_size": arrays[0].shape[3], "threads": settings.threads}
-    handle = binding.Handle(settings.build_dir, binding.options(level, **sizes, **fields))
-    return partial(handle.run, binding.arguments(*arrays))
+    call = import_ingot(settings.build_dir).Attention(precision=level, **sizes, **fields)
+    return partial(call, *arrays[:3], layout="bhsd", out=arrays[3])
 
 
 def best_times(contenders: list[Work]) -> list[float]:
@@ -82,7 +81,7 @@ def against_pytorch(settings: argparse.Namespace) -> list[list[str]]:
 
 def added_megabytes(settings: argparse.Namespace, tokens: int, rotary: bool) -> float:
     """Beyond the arrays, and beyond the library with its threads started."""
-    fields = {"rotary": c.pointer(binding.Rotary())} if rotary else {}
+    fields: dict[str, Any] = {"rotary": {} if rotary else None}
     small, arrays = operands(8, 64), operands(tokens, 64)
     ours(settings, small, "high", **fields)()
     before = peak_megabytes()
@@ -92,7 +91,7 @@ def added_megabytes(settings: argparse.Namespace, tokens: int, rotary: bool) -> 
 
 def against_length(settings: argparse.Namespace) -> list[list[str]]:
     table = [["Tokens", "Arrays, MiB", "Added, MiB", "With rotary, MiB", f"Window of {WINDOW}, ms"]]
-    window = c.pointer(binding.Window(WINDOW - 1, 0))
+    window = (WINDOW - 1, 0)
     for tokens in (1024, 2048, 4096, 8192, 16384):
         arrays = operands(tokens, 64)
         figures = [sum(array.nbytes for array in arrays) / 2**20]

@@ -57,7 +57,7 @@ def main() -> None:
     parser.add_argument("--build-dir", type=Path, default=ROOT / "build")
     parser.add_argument("--text-dir", type=Path, help="holds sentences.txt, a text a line")
     parser.add_argument("--count", type=int, default=256, help="texts in the corpus")
-    parser.add_argument("--rounds", type=int, default=8)
+    parser.add_argument("--rounds", type=int, default=6)
     arguments = parser.parse_args()
     corpus = sentences(arguments.text_dir, arguments.count)
     ingot = import_ingot(arguments.build_dir)

@@ -65,8 +65,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--markdown", type=Path, metavar="FILE", help="write the tables here too")
     add("--chart", type=Path, metavar="FILE", help="draw speed against error, as .png or .svg")
     arguments = parser.parse_args()
-    arguments.library = arguments.build_dir.resolve() / "lib/libingot.so"
-    needed = [arguments.library]
+    needed = [arguments.build_dir / "python/ingot/__init__.py"]
     if arguments.text_dir:
         needed += [arguments.text_dir / "sentences.txt", arguments.text_dir / "paragraphs.txt"]
     for file in needed:
@@ -102,8 +101,8 @@ def make_jobs(model: str, arguments: argparse.Namespace) -> list[Job]:
 
     def job(mode: str) -> Job:
         prepared = folder.parent / ".peers" / model / SAME_CONVERSION.get(mode, mode)
-        library, threads = arguments.library, arguments.threads
-        return Job(Subject(mode, folder, repository, kind, prepared, library, threads), samples)
+        build_dir, threads = arguments.build_dir.resolve(), arguments.threads
+        return Job(Subject(mode, folder, repository, kind, prepared, build_dir, threads), samples)
 
     return [job(mode) for mode in [REFERENCE, *peers, *(f"ingot-{x}" for x in arguments.levels)]]
 

@@ -1,8 +1,9 @@
 """Time one long prompt in one process, and split between ranks. Each process has one thread."""
 
 import argparse
-import ctypes as c
+import io
 import json
+import logging
 import re
 import subprocess
 import sys
@@ -10,16 +11,15 @@ import time
 from pathlib import Path
 from typing import Any
 
-from engines import Subject, Text
-from runtime_ingot import POINTER, Callback, CText, Decoder
+from built_package import import_ingot
+from engines import Subject
+from runtime_ingot import GREEDY, load
 from texts import Texts
 
 ROOT = Path(__file__).resolve().parents[2]
 MPIRUN = Path(sys.executable).with_name("mpirun")
 STEPS = 32
 PAGE = 64
-
-LogCallback = c.CFUNCTYPE(None, POINTER, c.c_int, CText)
 
 
 def own_mebibytes() -> float:
@@ -30,33 +30,21 @@ def own_mebibytes() -> float:
 
 def measure(subject: Subject, ranks: int, prompt: str) -> None:
     """Runs on each rank. Rank 0 prints the figures."""
-    model, rank = Decoder(subject), 0
-    if ranks > 1:
-        group = model.create("group_create_mpi", None)
-        model.generator = model.create("generator_create_split", model.model, group)
-        rank = model.get(c.c_int, "group_rank", group)
-    model.generate([Text(prompt[:100], [])], 2)
+    group = import_ingot(subject.build_dir).Group() if ranks > 1 else None
+    generator = load("Generator", subject, group=group)
+    generator.generate(prompt[:100], max_tokens=2, **GREEDY)
 
-    times: list[float] = []
-    messages: list[bytes] = []
-
-    def note_time(_context: Any, _event: Any) -> bool:
-        times.append(time.perf_counter())
-        return True
-
-    log = LogCallback(lambda _context, _level, text: messages.append(text.data[: text.size]))
-    model.get(None, "set_log_callback", log, None)
-    model.go_on = Callback(note_time)
+    messages = io.StringIO()
+    logging.basicConfig(stream=messages, level=logging.DEBUG)
     before, start = own_mebibytes(), time.perf_counter()
-    model.generate([Text(prompt, [])], STEPS + 1)
-    model.get(None, "set_log_callback", None, None)
+    times = [time.perf_counter() for _ in generator.events(prompt, max_tokens=STEPS + 1, **GREEDY)]
     figures = {
         "prompt": times[0] - start,
         "step": (times[-1] - times[0]) / STEPS,
         "added": own_mebibytes() - before,
-        "pages": messages[-1].split(b": ")[1].decode().split() if ranks > 1 else [],
+        "pages": messages.getvalue().rpartition(": ")[2].split() if group else [],
     }
-    if rank == 0:
+    if not group or group.rank == 0:
         print(json.dumps(figures))
 
 
@@ -79,8 +67,8 @@ def main() -> None:
     arguments = parser.parse_args()
     folder = ROOT / "models/exported" / arguments.model
     if arguments.as_one_of:
-        library = arguments.build_dir.resolve() / "lib/libingot.so"
-        subject = Subject(f"ingot-{arguments.level}", folder, "", "Decoder", folder, library, 1)
+        build_dir = arguments.build_dir
+        subject = Subject(f"ingot-{arguments.level}", folder, "", "Decoder", folder, build_dir, 1)
         prompt = Texts(folder, arguments.text_dir).passage(arguments.tokens)
         measure(subject, arguments.as_one_of, prompt.text)
         return

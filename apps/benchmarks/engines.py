@@ -35,7 +35,7 @@ class Subject:
     repository: str
     kind: Kind
     prepared: Path  # the folder for a peer's converted model
-    library: Path
+    build_dir: Path
     threads: int
 
     @property

@@ -1,7 +1,6 @@
 """Time each text job, from text to result, beside the reference library's own call."""
 
 import argparse
-import ctypes as c
 import os
 import statistics
 import subprocess
@@ -11,15 +10,13 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from itertools import cycle, islice
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from engines import Floats, Subject, Text
-from runtime_ingot import SIZE, CText, Loaded, c_texts, structure
-from texts import made_up_lines
+from engines import Subject
+from runtime_ingot import load
+from texts import sentences
 
 ROOT = Path(__file__).resolve().parents[2]
 QUERY = "When was the bridge over the river built?"
@@ -44,17 +41,6 @@ JOBS = {
     ),
     "bert-base-NER": Job("token-classification", "dslim/bert-base-NER"),
 }
-
-Entity = structure(
-    label=c.c_void_p, label_size=SIZE, start=SIZE, end=SIZE, bytes=SIZE * 2, score=c.c_float
-)
-Classification = structure(
-    scores=c.POINTER(c.c_float),
-    best=SIZE,
-    entities=c.POINTER(Entity),
-    entity_count=SIZE,
-    truncated=c.c_bool,
-)
 
 
 def seconds(call: Call, texts: list[str]) -> float:
@@ -86,44 +72,11 @@ def reference_call(job: Job, threads: int, sample: list[str]) -> Call:
 
 
 def ingot_call(job: Job, subject: Subject) -> Call:
-    """Through the C interface, to the Python values that the reference gives."""
-    model = Loaded(subject)
-    kind = {"embed": "embedder", "rerank": "reranker"}.get(job.task, "classifier")
-    handle = model.create(f"{kind}_create", model.model, None)
-
-    def given(texts: list[str]) -> tuple[Any, SIZE]:
-        return c_texts([Text(text, []) for text in texts])
-
-    def embed(texts: list[str]) -> Any:
-        vectors = np.empty((len(texts), model.get(SIZE, "embedder_dimensions", handle)), np.float32)
-        model.call("embedder_encode", handle, *given(texts), vectors.ctypes, None)
-        return vectors
-
-    def rerank(texts: list[str]) -> Any:
-        scores: Floats = np.empty(len(texts), np.float32)
-        query = CText(QUERY.encode(), len(QUERY))
-        model.call("reranker_score", handle, query, *given(texts), scores.ctypes, None)
-        return [{"index": index, "score": scores[index]} for index in np.argsort(-scores)]
-
-    def classify(texts: list[str]) -> Any:
-        results = c.POINTER(Classification)()
-        model.call("classifier_classify", handle, *given(texts), c.byref(results))
-        if job.task == "text-classification":
-            return [(each.best, each.scores[each.best]) for each in results[: len(texts)]]
-        return [
-            [
-                (
-                    c.string_at(entity.label, entity.label_size),
-                    entity.start,
-                    entity.end,
-                    entity.score,
-                )
-                for entity in each.entities[: each.entity_count]
-            ]
-            for each in results[: len(texts)]
-        ]
-
-    return {"embedder": embed, "reranker": rerank, "classifier": classify}[kind]
+    if job.task == "embed":
+        return load("Embedder", subject).encode
+    if job.task == "rerank":
+        return partial(load("Reranker", subject).rank, QUERY)
+    return load("Classifier", subject).classify
 
 
 def measure(job: Job, subject: Subject, texts: list[str]) -> tuple[float, float]:
@@ -150,13 +103,10 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=2000, help="texts in the large call")
     parser.add_argument("--level", choices=["exact", "high", "fast"], default="high")
     arguments = parser.parse_args()
-    lines = made_up_lines()[0]
-    if arguments.text_dir:
-        lines = (arguments.text_dir / "sentences.txt").read_text("utf-8-sig").splitlines()
-    texts = list(islice(cycle(lines), arguments.count))
+    texts = sentences(arguments.text_dir, arguments.count)
     export = [sys.executable, str(ROOT / "models/export.py"), *arguments.models]
     subprocess.run(export, check=True, stdout=subprocess.DEVNULL)
-    library, threads = arguments.build_dir.resolve() / "lib/libingot.so", os.sched_getaffinity(0)
+    build_dir, threads = arguments.build_dir.resolve(), os.sched_getaffinity(0)
 
     print(
         f"| Model | 1 text: library | Ingot | Gain | {len(texts):,} texts: library | Ingot | Gain |"
@@ -166,7 +116,7 @@ def main() -> None:
         job, folder, times = JOBS[name], ROOT / "models/exported" / name, []
         for mode in ("reference", f"ingot-{arguments.level}"):
             subject = Subject(
-                mode, folder, job.repository, "Encoder", folder, library, len(threads)
+                mode, folder, job.repository, "Encoder", folder, build_dir, len(threads)
             )
             # A process for each, so that neither's threads or settings reach the other.
             with ProcessPoolExecutor(1, get_context("spawn")) as process:

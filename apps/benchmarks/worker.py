@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from built_package import import_ingot
 from engines import Floats, Subject
 from workloads import Piece, Samples
 
@@ -61,6 +62,8 @@ class Worker:
         sys.modules.update(dict.fromkeys(["torch", "transformers"]))  # type: ignore[arg-type]
         self.job = job
         runtime = import_runtime(job.subject)
+        if job.subject.mode.startswith("ingot-"):
+            import_ingot(job.subject.build_dir)  # a peer's import is not timed either
         start = time.perf_counter()
         self.model = getattr(runtime, job.subject.kind)(job.subject)
         self.run(Piece("first", new_tokens=1))

@@ -1,4 +1,4 @@
-"""rank_driver.py LIBRARY JOBS.json OUT: one rank of a host that initialises MPI itself.
+"""rank_driver.py BUILD JOBS.json OUT: one rank of a host that initialises MPI itself.
 
 Each job is a model's folder, a level and token ids. Every rank saves every job's logits.
 """
@@ -9,11 +9,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from engines import Subject
-from runtime_ingot import Decoder
+from built_package import import_ingot
 
 
-def main(library, jobs, out):
+def main(build_dir, jobs, out):
+    ingot = import_ingot(Path(build_dir))
     mpi = c.CDLL(Path(sys.prefix, "lib/libmpi.so.40"))
     assert mpi.MPI_Init(None, None) == 0
     # The ranks in reverse, to show that the communicator is the one used.
@@ -25,15 +25,12 @@ def main(library, jobs, out):
     mpi.MPI_Comm_rank(world, c.byref(rank))
     assert mpi.MPI_Comm_split(world, 0, -rank.value, c.byref(reverse)) == 0
 
-    group, logits = None, []
+    group, logits = ingot.Group(c.addressof(reverse)), []
     for folder, level, texts in json.loads(Path(jobs).read_text()):
-        model = Decoder(Subject(f"ingot-{level}", Path(folder), "", "Decoder", Path(), library, 1))
-        group = group or model.create("group_create_mpi", c.byref(reverse))
-        model.generator = model.create("generator_create_split", model.model, group)
-        logits += [model.logits(ids) for ids in texts]
-    own, size = (model.get(c.c_int, f"group_{name}", group) for name in ("rank", "size"))
-    assert own == size - 1 - rank.value
-    np.savez(Path(out, f"{own}.npz"), *logits)
+        generator = ingot.Generator(folder, group=group, precision=level, threads=1)
+        logits += [generator.logits(ids) for ids in texts]
+    assert group.rank == group.size - 1 - rank.value
+    np.savez(Path(out, f"{group.rank}.npz"), *logits)
     assert mpi.MPI_Barrier(world) == 0
     assert mpi.MPI_Finalize() == 0
 

@@ -11,11 +11,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import ingot
 import numpy as np
 import pytest
 from context_parallel import MPIRUN
-from engines import Subject
-from runtime_ingot import Decoder
 from texts import Texts
 
 from .oracles import EXACT, TINY, OnnxRuntime, assert_close, softmax, update_json
@@ -87,18 +86,17 @@ def digits(length):
 
 def assert_logits_agree(build_dir, folder, ranks, jobs):
     """With one process's at `exact`, as each job's level promises. Returns them."""
-    library = build_dir / "lib/libingot.so"
     (folder / "jobs.json").write_text(json.dumps(jobs, default=str))
     driver = [sys.executable, Path(__file__).with_name("rank_driver.py")]
     finish(
-        [MPIRUN, "-n", str(ranks), *driver, library, folder / "jobs.json", folder],
+        [MPIRUN, "-n", str(ranks), *driver, build_dir, folder / "jobs.json", folder],
         env=os.environ | {"PYTHONPATH": ROOT / "apps/benchmarks"},
     )
     first, *others = (list(np.load(folder / f"{rank}.npz").values()) for rank in range(ranks))
     assert all(all(map(np.array_equal, first, other)) for other in others)
     found = iter(first)
     for model, level, texts in jobs:
-        alone = Decoder(Subject("ingot-exact", model, "", "Decoder", Path(), library, 1))
+        alone = ingot.Generator(model, precision="exact", threads=1)
         for ids in texts:
             split, expected = next(found), alone.logits(ids)
             name = f"{model.name}, {len(ids)} tokens, {level}"
