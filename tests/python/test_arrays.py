@@ -101,6 +101,7 @@ def test_presents_feed_the_next_run():
     ("inputs", "cause"),
     [
         ({}, '"x"'),
+        ({"x": None}, '"x"'),
         ({"z": np.ones(1, np.float32)}, 'no input "z"'),
         ({"x": np.ones(1)}, "float64"),
         ({"x": np.ones(1, np.complex64)}, '"x".*real numbers'),

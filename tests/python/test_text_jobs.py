@@ -3,11 +3,15 @@
 import json
 import logging
 import math
+import os
+import re
+from contextlib import closing
 
 import ingot
 import numpy as np
 import pytest
 
+from tests.e2e.mock_hub import MockHub, files_of
 from tests.e2e.oracles import (
     EXACT,
     TINY,
@@ -215,3 +219,22 @@ def test_a_model_from_memory_reads_only_the_folder_that_it_is_given(monkeypatch)
 def test_mistakes_are_named(call, error, cause):
     with pytest.raises(error, match=cause):
         call()
+
+
+def test_a_hugging_face_name(monkeypatch, tmp_path):
+    for name in [name for name in os.environ if re.search("^HF_|_OFFLINE$|_PROXY$", name.upper())]:
+        monkeypatch.delenv(name)
+    with closing(MockHub()) as hub:
+        monkeypatch.setenv("HF_ENDPOINT", hub.url)
+        monkeypatch.setenv("HF_HOME", str(tmp_path))
+        hub.publish("acme/encoder", files_of(ENCODER), "v2")
+        with pytest.raises(ZeroDivisionError):
+            ingot.Model("acme/encoder", revision="v2", progress=lambda *_: 1 / 0)
+        reports = []
+        ingot.Model("acme/encoder", revision="v2", progress=lambda *each: reports.append(each))
+    size = (ENCODER / "model.onnx").stat().st_size
+    assert ("model.onnx", size, size) in reports
+    cached = {"revision": "v2", "offline": True}
+    embedder = ingot.Embedder("acme/encoder", precision="exact", **cached)
+    assert_close(embedder.encode(TEXTS), unit(pooled(ENCODER, TEXTS)))
+    assert ingot.Tokenizer("acme/encoder", **cached).encode("").ids == [2, 3]

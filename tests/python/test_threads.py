@@ -212,6 +212,43 @@ def test_python_ends_quietly_during_other_threads_calls(python):
     assert python("-c", EXITS, TINY, status=3).stderr == ""
 
 
+NO_MEMORY = """
+import resource, sys
+import ingot
+tokenizer, text = ingot.Tokenizer(sys.argv[1] + "/bert"), "a " * 20_000_000
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + len(text) + 2**24, -1))
+try:
+    tokenizer.encode(text)
+except MemoryError as error:
+    print(type(error).__name__, len(tokenizer.encode("a").ids))
+"""
+
+
+def test_a_failed_allocation_is_a_memory_error(python):
+    assert python("-c", NO_MEMORY, TINY).stdout == "OutOfMemory 3\n"
+
+
+ONE_RANK = """
+import sys
+import ingot
+generator = ingot.Generator(sys.argv[1] + "/llama", group=ingot.Group())
+unfinished = generator.events("A", max_tokens=40, ignore_eos=True)
+first = next(unfinished)
+try:
+    generator.generate("A")
+except ingot.Error as error:
+    print(error)
+list(unfinished)
+assert generator.complete("A", max_tokens=1)[0].tokens == [first.token]
+"""
+
+
+@pytest.mark.slow
+def test_a_group_takes_one_call_at_a_time(python):
+    assert "unfinished stream" in python("-c", ONE_RANK, TINY).stdout
+
+
 TOGETHER = """
 import importlib, sys
 path, *names = sys.argv[1:]

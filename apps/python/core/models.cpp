@@ -17,13 +17,13 @@ ingot::ModelOptions model_options(const nb::dict& given) {
   options.read("file", result.file);
   options.read("revision", result.revision);
   options.read("offline", result.offline);
-  // The caller's dict keeps it alive. Downloads are interrupted here too.
-  const nb::handle progress = options.find("progress");
-  result.progress = [progress](std::string_view file, uint64_t done, uint64_t total) {
-    const nb::gil_scoped_acquire held;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    if (!progress.is_none()) progress(to_str(file), done, total);
-  };
+  // The caller's dict keeps it alive.
+  if (const nb::handle progress = options.find("progress"); !progress.is_none()) {
+    result.progress = [progress](std::string_view file, uint64_t done, uint64_t total) {
+      const nb::gil_scoped_acquire held;
+      progress(to_str(file), done, total);
+    };
+  }
   options.refuse_others();
   return result;
 }

@@ -46,7 +46,7 @@ void read_batching(Options& options, Settings& settings) {
 Embedder make_embedder(const ingot::Model& model, const nb::dict& given) {
   ingot::EmbedOptions settings;
   Options options(given);
-  if (ingot::Pooling pooling{};
+  if (auto pooling = ingot::Pooling::mean;
       options.choose("pooling", {"mean", "cls", "max", "last", "mean_sqrt_length", "weighted_mean"},
                      pooling, INGOT_POOLING_MEAN)) {
     settings.pooling = pooling;

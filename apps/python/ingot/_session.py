@@ -30,6 +30,10 @@ class Session:
         return {name: Tensor._own(tensor) for name, tensor in self._run(inputs).items()}
 
     def _run(self, inputs: Mapping[str, TensorLike]) -> dict[str, _core.Tensor]:
-        lent = {name: lendable(value, self._list_types.get(name)) for name, value in inputs.items()}
+        lent = {
+            name: lendable(value, self._list_types.get(name))
+            for name, value in inputs.items()
+            if value is not None
+        }
         outputs = self._sessions.call(_core.Session.run, lent)
         return dict(zip(self._output_names, outputs, strict=True))
