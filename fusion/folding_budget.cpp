@@ -62,7 +62,8 @@ void FoldingBudget::spend_on(Value value) {
 }
 
 void FoldingBudget::spend(double work) {
-  if ((spent_ += work) > 2 * allowance()) fail_beyond(2 * allowance());
+  spent_ += work;
+  if (spent_ > 2 * allowance()) fail_beyond(2 * allowance());
 }
 
 void FoldingBudget::check_the_rest(const Graph& graph) const {
@@ -79,7 +80,8 @@ void FoldingBudget::check_the_rest(const Graph& graph) const {
     } else if (is_new) {
       work += elements_of(value);  // any number of constants may share the same bytes
     }
-    if ((work += known->second) <= limit) return;
+    work += known->second;
+    if (work <= limit) return;
     in_context([&] { return value->describe(); }, [&] { fail_beyond(limit); });
   };
   for (const Value node : graph.nodes()) {

@@ -21,7 +21,7 @@ namespace {
 std::atomic<long> allocations_left = -1;
 
 void* allocate(size_t size, size_t alignment) {
-  const bool fails = allocations_left >= 0 && allocations_left-- == 0;
+  const bool fails = allocations_left >= 0 && allocations_left.fetch_sub(1) == 0;
   void* memory = nullptr;
   if (fails || posix_memalign(&memory, std::max(alignment, sizeof memory), size) != 0) {
     throw std::bad_alloc();

@@ -33,7 +33,8 @@ struct Join : DecoderStage {
 struct GrowthCheck : DecoderStage {
   explicit GrowthCheck(const size_t* given) : limit(given) {}
   void push(std::string_view token) override {
-    if ((bytes += token.size()) > *limit) check_growth(bytes, *limit);
+    bytes += token.size();
+    if (bytes > *limit) check_growth(bytes, *limit);
     next->push(token);
   }
   const size_t* limit;
