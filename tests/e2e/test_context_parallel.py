@@ -13,6 +13,7 @@ from pathlib import Path
 
 import ingot
 import numpy as np
+import onnx
 import pytest
 from context_parallel import MPIRUN
 from texts import Texts
@@ -38,6 +39,30 @@ def long_llama(tmp_path_factory):
     """Its positions are computed, so only its settings limit them."""
     folder = shutil.copytree(LLAMA, tmp_path_factory.mktemp("models") / "llama")
     update_json(folder / "config.json", max_position_embeddings=1_000_000)
+    return folder
+
+
+@pytest.fixture
+def uneven_gpt2(tiny_copy):
+    """It adds zeros from a table that 3 tokens exhaust, so chunks of 3 and 4 differ in plan."""
+    folder = tiny_copy("gpt2")
+    model = onnx.load(folder / "model.onnx")
+    [head] = (node for node in model.graph.node if node.output[0] == "logits")
+    head.output[0] = "plain"
+    extra = onnx.parser.parse_graph(
+        """extra () => () {
+          table = Constant<value = float[3] {0, 0, 0}>()
+          zero = Constant<value = int64[1] {0}>()
+          one = Constant<value = int64[1] {1}>()
+          sizes = Shape(input_ids)
+          length = Gather(sizes, one)
+          zeros = Slice(table, zero, length)
+          nothing = ReduceSum(zeros)
+          logits = Add(plain, nothing)
+        }"""
+    )
+    model.graph.node.extend(extra.node)
+    onnx.save(model, folder / "model.onnx")
     return folder
 
 
@@ -110,11 +135,12 @@ def assert_logits_agree(build_dir, folder, ranks, jobs):
 
 
 @pytest.mark.parametrize("ranks", [2, 3, 4])
-def test_logits_are_those_of_one_process(build_dir, tmp_path, long_llama, ranks):
+def test_logits_are_those_of_one_process(build_dir, tmp_path, long_llama, uneven_gpt2, ranks):
     short = [random_ids(length) for length in (37, 1, 2, 3, 7, 63)]
     # The long text takes a second step, of one token or of many.
     long = [random_ids(1024 * ranks + 1), random_ids(1024 * ranks + 333)]
     jobs = [(TINY / name, "exact", short) for name in SPLITTABLE]
+    jobs.append((uneven_gpt2, "exact", [random_ids(7 * ranks)]))
     jobs += [
         (long_llama, "exact", long),
         (long_llama, "high", long[1:]),
