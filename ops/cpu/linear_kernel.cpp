@@ -3,6 +3,7 @@
 #include <format>
 #include <ranges>
 
+#include "ops/cpu/instruction_set.h"
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/linear_layer.h"
 #include "ops/cpu/weight_store.h"
@@ -80,8 +81,8 @@ class EncodeRows final : public LinearKernel {
   }
 
  private:
-  // One token's error can dominate such a text's result.
-  static constexpr int64_t kLongestShortText = 10;
+  // One token's error can dominate such a text's result. The codes are coarser without VNNI.
+  static int64_t longest_short_text() { return instruction_set().vnni ? 10 : 16; }
 
   static std::ranges::iota_view<size_t, size_t> sequences(const Frame& frame) {
     return {0, frame.sequences.size()};
@@ -89,7 +90,7 @@ class EncodeRows final : public LinearKernel {
   // The probe's words would have every model pack its remainders.
   bool is_short(const Frame& frame, size_t sequence) const {
     return text_length_ && !CpuWorkspace::of(frame).probes &&
-           text_length_->evaluate(frame.bindings(sequence)) <= kLongestShortText;
+           text_length_->evaluate(frame.bindings(sequence)) <= longest_short_text();
   }
   // `own` counts through the whole batch, since only layers that join sequences are in i8.
   void mark_short_texts(const Frame& frame, Interval own, Refined* marks) const {

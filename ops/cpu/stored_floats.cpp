@@ -64,7 +64,7 @@ void read_floats(const Tensor& stored, int64_t first, int64_t count, float* to) 
 // The rows that texts touch would soon make all of a table resident. A system call for each costs
 // little beside what a wide model does with it.
 const Tensor* table_to_read(Value node) {
-  constexpr int64_t kWideRow = 512, kShortestRow = 128, kLargeTable = 16 << 20;
+  constexpr int64_t kWideRow = 512, kShortestRow = 128, kLargeTable = 8 << 20;
   const auto* gather = node->as<Gather>();
   const auto* view = node->as<ViewOp>();
   const bool takes_rows =

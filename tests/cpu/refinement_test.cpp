@@ -41,7 +41,7 @@ std::vector<double> errors_of(const Layers& layers, const std::vector<Sizes>& le
 }
 
 TEST(Refinement, OnlyAnEncodersShortTextsAreRefined) {
-  const std::vector<Sizes> lengths{{10, 0}, {11, 0}, {1, 0}, {3, 0}, {200, 0}, {7, 0}};
+  const std::vector<Sizes> lengths{{10, 0}, {17, 0}, {1, 0}, {3, 0}, {200, 0}, {7, 0}};
   for (const bool gated : {false, true}) {
     const std::vector<double> errors = errors_of({.gated = gated}, lengths);
     const double plain = std::min(errors[1], errors[4]);
