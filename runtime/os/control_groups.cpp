@@ -20,7 +20,10 @@ std::vector<std::filesystem::path> control_groups(const std::filesystem::path& r
     if (!controllers.empty() && !listed) continue;
     // A container may see its own group as the top.
     for (auto group = std::filesystem::path(name).relative_path();; group = group.parent_path()) {
-      folders.push_back(root / "sys/fs/cgroup" / controllers / group);
+      // With no slash at the end: libstdc++ frees twice if it cannot allocate to append to one.
+      std::filesystem::path folder = root / "sys/fs/cgroup";
+      if (!controllers.empty()) folder /= controllers;
+      folders.push_back(group.empty() ? folder : folder / group);
       if (group.empty()) break;
     }
   }
