@@ -9,15 +9,13 @@ from ingot.ray import Embed, local_ray
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("model", help="a Hugging Face name, or a folder that every machine has")
 parser.add_argument("source", help="a Parquet file or folder")
-parser.add_argument("target", help="a folder that holds nothing yet")
+parser.add_argument("target", help="a folder that does not exist yet")
 parser.add_argument("--column", default="text")
 parser.add_argument("--address", help="of a cluster, such as auto or HOST:6379")
 parser.add_argument("--actors", type=int, help="by default, as many as there is room for")
 parser.add_argument("--cpus", type=int, default=1, help="for each actor")
 parser.add_argument("--precision", choices=["exact", "high", "fast"], default="high")
 arguments = parser.parse_args()
-if os.path.isdir(arguments.target) and os.listdir(arguments.target):
-    parser.error(f"{arguments.target} is not empty, and Ray would add to it")
 
 actors = arguments.actors
 if not arguments.address:
@@ -32,4 +30,4 @@ with ray.init(arguments.address) if arguments.address else local_ray(actors * ar
         cpus=arguments.cpus,
         column=arguments.column,
         precision=arguments.precision,
-    ).write_parquet(arguments.target, min_rows_per_file=100_000)
+    ).write_parquet(arguments.target, min_rows_per_file=100_000, mode="error")

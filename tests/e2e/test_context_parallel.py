@@ -162,7 +162,7 @@ def test_greedy_equals_pytorch(command, run_model, ranks, name):
 
 def test_the_cache_stays_split_as_generation_goes_on(command, run_model, long_llama):
     arguments = [long_llama, digits(3301), *GREEDY, "--max-tokens", 900, "--ignore-eos", "--json"]
-    result = finish(command((3, *arguments, "--verbose")))
+    result = finish(command((3, *arguments, "--verbose", "--threads", 3)))
     assert result.stdout == run_model("generate", *arguments).stdout
     [shares] = re.findall(r"pages of the cache on each rank: (.*)", result.stderr)
     pages = [int(count) for count in shares.split()]
@@ -245,7 +245,7 @@ def test_a_rank_that_fails_midway_ends_the_job(command, long_llama, tmp_path, ha
             errors = job.communicate(timeout=TIMEOUT)[1].decode()
         finally:
             job.terminate()
-    assert job.returncode != 0
+    assert job.returncode == 2 if harm is starve else job.returncode != 0
     assert re.search(cause, " ".join(errors.split())), errors
 
 

@@ -185,6 +185,27 @@ def test_a_pipe_resumes_and_holds_the_folder(job):
     piped.refuses(stdin=as_lines([*piped.texts, "more"]), naming=["input differs"])
 
 
+def test_a_file_completes_a_job_whose_pipe_never_ended(job):
+    whole = job(600, 300, name="whole").run()
+    piped = job(600, 300)
+    with piped.start(piped=True) as process:
+        process.stdin.write(as_lines(piped.texts))
+        piped.wait_for_rows(process, 600)
+        process.kill()
+    assert piped.run() == whole
+
+
+def test_other_files_in_the_folder_are_left_alone(job):
+    empty = job(0, 10)
+    empty.run()
+    draft = empty.folder / ".run-model-AbC123"
+    draft.write_text("another command's")
+    empty.run()
+    assert draft.exists()
+    (empty.folder / "part-000001.npy").write_text("another job's")
+    job(5, 10).refuses(naming=["part-000001.npy"])
+
+
 def test_another_input_is_refused(job):
     stopped = job(45, 10).run_until_disk_is_full()
     lines = stopped.input.read_text().splitlines()

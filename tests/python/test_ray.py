@@ -1,5 +1,6 @@
 """The stages for Ray Data: on Arrow tables, and on a real Ray on loopback."""
 
+import importlib
 import os
 import signal
 from pathlib import Path
@@ -31,7 +32,8 @@ def environment(build_dir, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def stages():
-    return pytest.importorskip("ingot.ray")
+    pytest.importorskip("ray")
+    return importlib.import_module("ingot.ray")
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +93,7 @@ def test_the_example_embeds_parquet_into_parquet(python, tmp_path):
     null, *rows = parquet.read_table(tmp_path / "vectors").sort_by("row").to_pylist()
     assert null == {"row": -1, "text": None, "embedding": None}
     assert_every_row_once(rows)
-    assert "not empty" in python(*arguments, cwd=tmp_path, status=2).stderr
+    assert "already exists" in python(*arguments, cwd=tmp_path, status=1).stderr
 
 
 def test_the_example_joins_a_cluster_by_its_address(python, dataset, tmp_path):

@@ -71,14 +71,14 @@ bool synchronise(const fs::path& file) {
 
 }  // namespace
 
-OutputFile::OutputFile(const fs::path& path)
+OutputFile::OutputFile(const fs::path& path, std::string_view label)
     : name_(path), is_stream_(fs::exists(path) && !fs::is_regular_file(path)) {
   if (!path.has_filename() || fs::is_directory(path)) {
     fail("{}: expected a file to write, found a folder", name_);
   }
   target_ = is_stream_ ? path : fs::weakly_canonical(fs::absolute(path));
   std::string folder = (is_stream_ ? fs::temp_directory_path() : target_.parent_path()) /
-                       (std::string(kDraftPrefix) + "XXXXXX");
+                       fmt::format("{}{}XXXXXX", kDraftPrefix, label);
   if (mkdtemp(folder.data()) == nullptr) fail_with_errno(name_, "write");
   folder_ = folder;
   remove_on_signal(folder_);
@@ -90,9 +90,10 @@ OutputFile::~OutputFile() {
   std::erase(all_drafts()->folders, folder_);
 }
 
-void OutputFile::remove_drafts(const fs::path& folder) {
+void OutputFile::remove_drafts(const fs::path& folder, std::string_view label) {
+  const std::string prefix = fmt::format("{}{}", kDraftPrefix, label);
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    if (entry.path().filename().native().starts_with(kDraftPrefix)) remove_folder(entry.path());
+    if (entry.path().filename().native().starts_with(prefix)) remove_folder(entry.path());
   }
 }
 

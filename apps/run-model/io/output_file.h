@@ -11,7 +11,7 @@ namespace run_model {
 // Make it before any thread starts, since threads inherit which signals they leave alone.
 class OutputFile {
  public:
-  explicit OutputFile(const std::filesystem::path& path);
+  explicit OutputFile(const std::filesystem::path& path, std::string_view label = {});
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
@@ -24,8 +24,9 @@ class OutputFile {
 
   void commit();
 
-  // Those that a killed process left. Nothing may be writing into the folder.
-  static void remove_drafts(const std::filesystem::path& folder);
+  // Those with this label that a killed process left. No other process may be using the label
+  // there.
+  static void remove_drafts(const std::filesystem::path& folder, std::string_view label);
 
  private:
   std::string name_;

@@ -5,6 +5,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "io/console.h"
@@ -16,6 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kDefaultShardSize = 10'000;
+constexpr std::string_view kDraftLabel = "shard-";
 constexpr const char* kManifestName = "manifest.json";
 
 int open_lock_file(const Path& folder) {
@@ -53,19 +55,27 @@ ShardWriter::ShardWriter(const OutputArguments& output, ShardJob job, TextSource
   manifest_.done.digest = rows_digest_.hexadecimal();
   manifest_.shards_digest = shards_digest_.hexadecimal();
   if (const auto& digest = source.digest()) manifest_.input = {source.total(), *digest};
+  std::optional<Manifest> earlier;
+  std::vector<std::string> uncounted;  // a shard that was written just before a kill
   if (fs::exists(folder_ / kManifestName)) {
-    const Manifest earlier = Manifest::read(folder_ / kManifestName);
-    // A job that has no results yet may be started again in any way.
-    if (earlier.shards > 0) resume(earlier);
-    for (const std::string& name : earlier.files_of(earlier.shards)) fs::remove(folder_ / name);
+    earlier = Manifest::read(folder_ / kManifestName);
+    uncounted = earlier->files_of(earlier->shards);
+  }
+  // A job that has no results yet may be started again in any way.
+  const bool resumes = earlier && earlier->shards > 0;
+  if (resumes) {
+    resume(*earlier);
   } else {
     for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
       const std::string name = entry.path().filename();
-      if (name.starts_with("part-")) refuse(fmt::format("it holds {} and no manifest", name));
+      if (name.starts_with("part-") && std::ranges::count(uncounted, name) == 0) {
+        refuse(fmt::format("it holds {} and no manifest that counts it", name));
+      }
     }
   }
-  OutputFile::remove_drafts(folder_);
-  if (manifest_.shards == 0) save_manifest();
+  for (const std::string& name : uncounted) fs::remove(folder_ / name);
+  OutputFile::remove_drafts(folder_, kDraftLabel);
+  if (!resumes || earlier->input != manifest_.input) save_manifest();
 }
 
 void ShardWriter::refuse(std::string_view difference) const {
@@ -156,7 +166,7 @@ const TextBatch* ShardWriter::next() {
 
 void ShardWriter::open_shard() {
   for (const std::string& name : manifest_.files_of(manifest_.shards)) {
-    drafts_.emplace_back(folder_ / name);
+    drafts_.emplace_back(folder_ / name, kDraftLabel);
   }
   if (const auto width = manifest_.job.dimensions) append(npy_matrix_header(0, *width));
 }
@@ -189,7 +199,7 @@ void ShardWriter::fail_on_changed_input() const {
 }
 
 void ShardWriter::save_manifest() const {
-  OutputFile file(folder_ / kManifestName);
+  OutputFile file(folder_ / kManifestName, kDraftLabel);
   file.append(manifest_.to_json());
   file.commit();
 }
