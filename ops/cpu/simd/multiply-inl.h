@@ -170,11 +170,10 @@ HWY_NOINLINE void multiply_block(const Product& product) {
     }
   } else if constexpr (kArithmetic == Arithmetic::i16) {
     if (!product.accumulate) sums.write(out, kPanelColumns);
-    const Word* const end = a + product.depth;
-    const int64_t run = product.run;
-    for (const Word* scales = a + product.run_terms; a != end; ++scales) {
-      add_until(a + std::min(run, end - a));
-      sums.move_scaled(scales, a_stride, out, kPanelColumns);
+    const Word* scales = a + product.run_terms;
+    for (int64_t left = product.depth, run = product.run; left > 0; left -= run) {
+      add_until(a + std::min(run, left));
+      sums.move_scaled(scales++, a_stride, out, kPanelColumns);
     }
   } else {
     constexpr bool kRounds = kArithmetic == Arithmetic::f32;  // then earlier sums are added last
