@@ -5,6 +5,8 @@
 #include <cstring>
 #include <vector>
 
+#include "runtime/cancellation.h"
+
 namespace ingot {
 namespace {
 
@@ -39,6 +41,7 @@ void attend_by_definition(const AttentionProblem& problem, const AttentionOperan
                           int64_t batch, int64_t head) {
   std::vector<double> weights(problem.keys + 1);  // the last is the sink's
   for (int64_t q = 0; q < problem.queries; ++q) {
+    throw_if_cancelled();
     for (int64_t k = 0; k < problem.keys; ++k) {
       weights[k] = score_of(problem, operands, batch, head, q, k);
     }

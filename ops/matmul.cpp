@@ -4,6 +4,7 @@
 #include <Eigen/Core>
 
 #include "ops/elementwise.h"
+#include "runtime/cancellation.h"
 #include "runtime/error.h"
 #include "runtime/view.h"
 
@@ -35,6 +36,7 @@ void for_each_product(const Tensor& a, const Tensor& b, const Tensor& result, co
     const Matrix<T> y = widen<T>(b, right.position());
     Matrix<T> product = Matrix<T>::Zero(x.rows(), y.cols());
     for (int64_t row = 0; row < x.rows(); ++row) {
+      throw_if_cancelled();
       for (int64_t k = 0; k < x.cols(); ++k) product.row(row) += x(row, k) * y.row(k);
     }
     store(product, i * x.rows());

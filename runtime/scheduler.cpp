@@ -12,12 +12,25 @@ namespace ingot {
 namespace {
 
 // An exception must not leave a parallel region, so the first is kept for the caller.
+// Only thread 0 hears the host. The others watch `failed`, so that a long tile ends with the call.
 template <class Work>
-void keep_first_error(std::atomic<bool>& failed, std::exception_ptr& error, const Work& work) {
+void keep_first_error(int thread, std::atomic<bool>& failed, std::exception_ptr& error,
+                      const Work& work) {
+  const std::atomic<bool>* watched = thread != 0 ? watch_flag(&failed) : nullptr;
   try {
     work();
   } catch (...) {
     if (!failed.exchange(true)) error = std::current_exception();
+  }
+  if (thread != 0) watch_flag(watched);
+}
+
+// At the team's barrier, thread 0 would not hear the host while another is still in a long tile.
+void listen_until(const std::atomic<int64_t>& finished, int64_t goal,
+                  const std::atomic<bool>& failed) {
+  for (Backoff backoff; finished.load(std::memory_order_relaxed) < goal && !failed;
+       backoff.wait()) {
+    throw_if_cancelled();
   }
 }
 
@@ -112,7 +125,9 @@ void Scheduler::work(const Frame& frame, int thread) {
   for (Step& step : steps_) {
     for (Backoff backoff; finished.load(std::memory_order_acquire) < step.tiles_before;) {
       if (failed_.load(std::memory_order_relaxed)) return;
-      if (!look_ahead(frame, step.next_stream, thread, ahead)) backoff.wait();
+      if (look_ahead(frame, step.next_stream, thread, ahead)) continue;
+      if (thread == 0) throw_if_cancelled();
+      backoff.wait();
     }
     const int64_t goal = step.tiles_before + step.tiles;
     for (int turn = 0; turn < threads(); ++turn) {
@@ -124,6 +139,9 @@ void Scheduler::work(const Frame& frame, int thread) {
         break;
       }
     }
+  }
+  if (thread == 0 && !steps_.empty()) {
+    listen_until(finished, steps_.back().tiles_before + steps_.back().tiles, failed_);
   }
 }
 
@@ -152,22 +170,24 @@ void Scheduler::run(std::span<const Kernel* const> kernels, Frame frame,
   const Clock::time_point start = Clock::now();
   // Two captures fit inside std::function, so this does not allocate.
   run_team(threads(), [this, &frame](int thread) {
-    keep_first_error(failed_, error_, [&] { work(frame, thread); });
+    keep_first_error(thread, failed_, error_, [&] { work(frame, thread); });
   });
   if (failed_) std::rethrow_exception(std::exchange(error_, nullptr));
   if (profile) report(origin, start, *profile);
 }
 
 void parallel_for(int threads, int64_t count, const std::function<void(int64_t)>& work) {
-  std::atomic<int64_t> next = 0;
+  std::atomic<int64_t> next = 0, finished = 0;
   std::atomic<bool> failed = false;
   std::exception_ptr error;
   run_team(count > 1 ? threads : 1, [&](int thread) {
-    keep_first_error(failed, error, [&] {
+    keep_first_error(thread, failed, error, [&] {
       for (int64_t index = next++; index < count && !failed; index = next++) {
         if (thread == 0) throw_if_cancelled();
         work(index);
+        ++finished;
       }
+      if (thread == 0) listen_until(finished, count, failed);
     });
   });
   if (failed) std::rethrow_exception(error);

@@ -21,3 +21,14 @@ def powers(count):
     node("Identity", y, output="y")
     node.output("y", ["n", "n"], np.float32)
     return node.model().SerializeToString()
+
+
+def slow_product(steps_before):
+    """`y` is a product of `n` x `n` integers, which no fast kernel takes."""
+    node = Builder()
+    x = node.input("x", ["n", "n"], np.int64)
+    for _ in range(steps_before):
+        x = node("CumSum", x, np.array(0))
+    node("MatMul", x, x, output="y")
+    node.output("y", ["n", "n"], np.int64)
+    return node.model().SerializeToString()

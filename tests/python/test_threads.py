@@ -15,7 +15,7 @@ import pytest
 
 from tests.e2e.oracles import TINY
 
-from .graphs import powers
+from .graphs import powers, slow_product
 
 TEXT = "the miller weighs the grain each morning, and then the hammer does the rest"
 ENDLESS = {"max_tokens": 10**6, "ignore_eos": True}
@@ -98,6 +98,16 @@ def test_ctrl_c_or_another_thread_ends_a_long_call(keyboard, name):
     with ingot.Canceller() as canceller, ended_promptly(canceller.cancel, ingot.Cancelled):
         call(long=True)
     np.testing.assert_array_equal(call(long=False), expected)
+
+
+@pytest.mark.parametrize(("threads", "steps_before"), [(1, 0), (2, 0), (4, 0), (2, 1), (4, 2)])
+def test_a_reference_product_ends_on_whichever_thread_runs_it(threads, steps_before):
+    session = ingot.Session(slow_product(steps_before), threads=threads)
+    small, large = (np.ones((size, size), np.int64) for size in (2, 2400))
+    expected = session.run({"x": small})["y"]
+    with ingot.Canceller() as canceller, ended_promptly(canceller.cancel, ingot.Cancelled):
+        session.run({"x": large})
+    np.testing.assert_array_equal(session.run({"x": small})["y"], expected)
 
 
 def test_ctrl_c_ends_a_stream_that_has_yet_to_yield(keyboard, generator):
