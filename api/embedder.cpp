@@ -8,7 +8,9 @@ using namespace ingot;
 
 struct ingot_embedder {
   ingot_embedder(const ingot_model& model, const EmbedOptions& options)
-      : embedder(model.text_model(), options), vocabulary_size(embedder.vocabulary_size()) {}
+      : embedder(model.text_model(), options), vocabulary_size(embedder.vocabulary_size()) {
+    model.text->warn_if_origin_failed();
+  }
 
   std::span<float> rows(float* vectors, size_t count) const {
     return array(vectors, count * embedder.dimensions(), "vectors");

@@ -1,6 +1,7 @@
 // The handles that several files of the C interface use.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -41,22 +42,38 @@ class PortList {
   std::vector<ingot_port> ports_;
 };
 
+// Made on first use, so that a caller with tensors never reads a tokenizer.
+class LazyTextModel {
+ public:
+  LazyTextModel(std::shared_ptr<const Model> model, ModelPlace place,
+                std::string_view tokenizer_json)
+      : model_(std::move(model)), place_(std::move(place)), tokenizer_json_(tokenizer_json) {}
+
+  const ModelPlace& place() const { return place_; }
+  std::shared_ptr<const TextModel> get();
+  // For a job that goes on without the origin's files. It warns once.
+  void warn_if_origin_failed();
+
+ private:
+  std::shared_ptr<const Model> model_;
+  ModelPlace place_;
+  std::string tokenizer_json_;  // if it came from memory
+  std::mutex mutex_;
+  std::shared_ptr<const TextModel> made_;
+  std::atomic<bool> has_warned_ = false;
+};
+
 }  // namespace ingot
 
 struct ingot_model {
-  explicit ingot_model(std::shared_ptr<const ingot::Model> loaded);
-  // Made on first use, so that a caller with tensors never reads a tokenizer.
-  std::shared_ptr<const ingot::TextModel> text_model() const;
+  ingot_model(std::shared_ptr<const ingot::Model> loaded, ingot::ModelPlace place,
+              std::string_view tokenizer_json = {});
+  std::shared_ptr<const ingot::TextModel> text_model() const { return text->get(); }
 
   std::shared_ptr<const ingot::Model> model;
   ingot::PortList inputs, outputs;
   bool takes_tokens, takes_past;
-  std::string tokenizer_json;             // if it came from memory
-  std::filesystem::path sentence_folder;  // another repository's, if the model's own files lack it
-
- private:
-  mutable std::mutex mutex_;
-  mutable std::shared_ptr<const ingot::TextModel> text_model_;
+  std::shared_ptr<ingot::LazyTextModel> text;
 };
 
 struct ingot_profiler {

@@ -69,19 +69,26 @@ const ingot_port* PortList::lend(size_t* count) const {
   return ports_.data();
 }
 
-ingot_model::ingot_model(std::shared_ptr<const Model> loaded)
+ingot_model::ingot_model(std::shared_ptr<const Model> loaded, ModelPlace place,
+                         std::string_view tokenizer_json)
     : model(std::move(loaded)),
       inputs(model->inputs()),
       outputs(model->outputs()),
       takes_tokens(ingot::takes_tokens(model->source())),
-      takes_past(std::ranges::any_of(
-          model->inputs(), [](const Port& port) { return role_of(port) == Role::past; })) {}
+      takes_past(std::ranges::any_of(model->inputs(),
+                                     [](const Port& port) { return role_of(port) == Role::past; })),
+      text(std::make_shared<LazyTextModel>(model, std::move(place), tokenizer_json)) {}
 
-std::shared_ptr<const TextModel> ingot_model::text_model() const {
+std::shared_ptr<const TextModel> LazyTextModel::get() {
   const std::lock_guard lock(mutex_);
-  if (!text_model_)
-    text_model_ = std::make_shared<TextModel>(model, sentence_folder, tokenizer_json);
-  return text_model_;
+  if (!made_) made_ = std::make_shared<TextModel>(model_, place_, tokenizer_json_);
+  return made_;
+}
+
+void LazyTextModel::warn_if_origin_failed() {
+  const std::string& failure = place_.origin().failure;
+  if (failure.empty() || has_warned_.exchange(true)) return;
+  logger().warn("{}; going without any prompts, limits and layers that they name", failure);
 }
 
 ingot_status ingot_model_load(const char* path, const ingot_model_options* options,
@@ -97,9 +104,8 @@ ingot_status ingot_model_load(const char* path, const ingot_model_options* optio
     const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
     logger().info("read {} ({} nodes) in {:.0f} ms", file.string(), loaded->source().node_count(),
                   time.count());
-    auto handle = std::make_unique<ingot_model>(std::move(loaded));
-    handle->sentence_folder = source.sentence_folder(file, handle->model->source());
-    *model = handle.release();
+    ModelPlace place(file, source.origin(file, loaded->source()));
+    *model = new ingot_model(std::move(loaded), std::move(place));
   });
 }
 
@@ -114,10 +120,10 @@ ingot_status ingot_model_load_memory(const ingot_model_memory* memory,
     if (!folder.empty() && !std::filesystem::is_directory(folder)) {
       fail("{}: not a folder", folder.string());
     }
-    auto loaded = std::make_unique<ingot_model>(
-        std::make_shared<const Model>(folder / kNameInMemory, model_options(given), contents));
-    loaded->tokenizer_json = view_of(memory->tokenizer_json);
-    *model = loaded.release();
+    const ModelPlace place(folder / kNameInMemory);
+    *model =
+        new ingot_model(std::make_shared<const Model>(place.file(), model_options(given), contents),
+                        place, view_of(memory->tokenizer_json));
   });
 }
 
@@ -128,8 +134,8 @@ const char* ingot_model_file(const ingot_model* model) { return model->model->pa
 ingot_status ingot_model_digest(const ingot_model* model, ingot_text* digest) {
   return guarded([&] {
     required(digest, "digest");
-    const ingot_model& self = *required(model, "model");
-    *digest = give_text(model_digest(self.model->path(), self.sentence_folder));
+    const ModelPlace& place = required(model, "model")->text->place();
+    *digest = give_text(model_digest(place.file(), place.origin().folder));
   });
 }
 

@@ -21,6 +21,7 @@ ingot_status ingot_reranker_create(const ingot_model* model, const ingot_rerank_
     if (given.prompt != nullptr) chosen.prompt = given.prompt;
     if (given.prompt_name != nullptr) chosen.prompt_name = given.prompt_name;
     *reranker = new ingot_reranker{Reranker(required(model, "model")->text_model(), chosen)};
+    model->text->warn_if_origin_failed();
   });
 }
 

@@ -8,7 +8,7 @@ using namespace ingot;
 
 struct ingot_tracer {
   ingot_tracer(const ingot_model& given, const std::vector<std::string>& patterns)
-      : model(given.model), tokenizer_json(given.tokenizer_json), tracer(given.model, patterns) {}
+      : model(given.model), text(given.text), tracer(given.model, patterns) {}
 
   template <class Run>
   void lend(const ingot_inner_tensor** tensors, size_t* count, const Run& run) {
@@ -25,8 +25,7 @@ struct ingot_tracer {
   }
 
   std::shared_ptr<const Model> model;
-  std::string tokenizer_json;
-  std::optional<TextModel> text_model;  // made on first use
+  std::shared_ptr<LazyTextModel> text;
   Tracer tracer;
   std::vector<InnerTensor> results;
   std::vector<ingot_inner_tensor> lent;
@@ -62,9 +61,7 @@ ingot_status ingot_tracer_run_text(ingot_tracer* tracer, ingot_text text,
                                    const ingot_inner_tensor** tensors, size_t* count) {
   return guarded([&] {
     required(tracer, "tracer")->lend(tensors, count, [&] {
-      if (!tracer->text_model)
-        tracer->text_model.emplace(tracer->model, "", tracer->tokenizer_json);
-      const TextModel& model = *tracer->text_model;
+      const TextModel& model = *tracer->text->get();
       const auto limit = static_cast<size_t>(model.max_text_length({}).value_or(0));
       const auto ids = model.tokenizer().encode(view_of(text), {.max_length = limit}).ids;
       return ids.empty() ? std::vector<InnerTensor>() : tracer->tracer.run(*model.tokens(), ids);

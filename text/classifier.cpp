@@ -61,7 +61,7 @@ Classifier::Classifier(std::shared_ptr<const TextModel> model, const ClassifyOpt
     refuse_job(text_model, head);
   }
   // Without it, one label could not be told from several, nor an entity from the rest.
-  const Settings config = Settings::beside(text_model.model().path(), "config.json");
+  const Settings& config = text_model.settings("config.json");
   if (!config.exists()) {
     fail("{}: there is no config.json beside the model to name its labels",
          text_model.model().path().string());

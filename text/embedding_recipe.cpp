@@ -131,7 +131,11 @@ bool leaves_out_prompt(const SentenceModule& module) {
 }  // namespace
 
 EmbeddingRecipe make_recipe(const TextModel& model, const EmbedOptions& options) {
-  const SentenceFiles files(model);
+  if (!options.pooling && !model.origin().failure.empty()) {
+    fail("{}; load a local folder with all the files, or go without them by choosing --pooling",
+         model.origin().failure);
+  }
+  const SentenceFiles& files = model.sentence_files();
   EmbeddingRecipe recipe{.prompt = files.prompt(options.prompt, options.prompt_name)};
   std::span<const SentenceModule> modules = files.modules();
   const bool skips_prompt =

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "runtime/error.h"
-#include "text/settings.h"
+#include "text/text_model.h"
 
 namespace ingot {
 namespace {
@@ -73,9 +73,9 @@ SamplingOptions sampling_of(const Settings& file, bool samples) {
 
 }  // namespace
 
-GenerationConfig GenerationConfig::beside(const std::filesystem::path& model_file) {
-  Settings file = Settings::beside(model_file, "generation_config.json");
-  if (!file.exists()) file = Settings::beside(model_file, "config.json");
+GenerationConfig GenerationConfig::of(const TextModel& model) {
+  Settings file = model.settings("generation_config.json");
+  if (!file.exists()) file = model.settings("config.json");
   const bool samples = file.flag("do_sample").value_or(false);
 
   GenerationConfig config{.file = file.file(), .end_tokens = file.ids("eos_token_id")};

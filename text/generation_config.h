@@ -10,9 +10,11 @@
 
 namespace ingot {
 
+class TextModel;
+
 struct GenerationConfig {
   // As in transformers, config.json is read only where that file is missing.
-  static GenerationConfig beside(const std::filesystem::path& model_file);
+  static GenerationConfig of(const TextModel& model);
 
   // Fails on a value outside its range, and names the file if the value is the file's.
   void check(const SamplingOptions& sampling) const;

@@ -37,7 +37,7 @@ int64_t page_bytes(const Graph& graph, Precision precision) {
 LanguageModel::LanguageModel(std::shared_ptr<const TextModel> model, std::shared_ptr<Group> group)
     : model_(std::move(model)),
       session_(model_->tokens(), std::move(group)),
-      config_(GenerationConfig::beside(model_->model().path())),
+      config_(GenerationConfig::of(*model_)),
       logits_(model_->logits_output()) {
   const TokenJob greedy = job_for(Readout::best_ids);
   model_->require_vocabulary_logits(greedy);

@@ -6,7 +6,7 @@
 
 namespace ingot {
 
-// `sentence_folder` is as for a TextModel. Manifests of shards keep the result, so it must not
+// `sentence_folder` is that of an Origin. Manifests of shards keep the result, so it must not
 // change.
 std::string model_digest(const std::filesystem::path& model_file,
                          const std::filesystem::path& sentence_folder);

@@ -19,7 +19,36 @@ bool is_folder(const fs::path& path) {
   return fs::is_directory(path, unreadable);
 }
 
+// The least time, if there is no such file.
+fs::file_time_type time_written(const fs::path& file) {
+  std::error_code absent;
+  return fs::last_write_time(file, absent);
+}
+
 }  // namespace
+
+ModelPlace::ModelPlace(const fs::path& model_file, Origin origin)
+    : file_(model_file == kNameInMemory ? model_file : fs::absolute(model_file)),
+      origin_(std::move(origin)),
+      written_(time_written(file_)) {
+  if (!origin_.folder.empty()) origin_.folder = fs::absolute(origin_.folder);
+}
+
+fs::path ModelPlace::sentence_anchor() const {
+  return origin_.folder.empty() ? file_ : origin_.folder / "model.onnx";
+}
+
+void ModelPlace::require_unchanged() const {
+  if (file_ == kNameInMemory) return;
+  const auto refuse = [](const fs::path& path) {
+    fail("{}: removed or replaced since the model was loaded, so its settings cannot be read",
+         path.string());
+  };
+  for (const fs::path& folder : {file_.parent_path(), sentence_anchor().parent_path()}) {
+    if (!is_folder(folder)) refuse(folder);
+  }
+  if (time_written(file_) != written_) refuse(file_);
+}
 
 fs::path find_model_file(const fs::path& path, const fs::path& file) {
   if (!is_folder(path)) {

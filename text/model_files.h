@@ -4,9 +4,34 @@
 #include <filesystem>
 #include <optional>
 #include <set>
+#include <string>
 #include <string_view>
 
 namespace ingot {
+
+// Another repository's sentence-transformers' files, for a model that lacks its own.
+struct Origin {
+  std::filesystem::path folder;  // empty if there are none
+  std::string failure;           // why they could not be had, if there may be some
+};
+
+// Where a model's other files lay when it was loaded, whatever the working folder becomes.
+class ModelPlace {
+ public:
+  explicit ModelPlace(const std::filesystem::path& model_file, Origin origin = {});
+
+  const std::filesystem::path& file() const { return file_; }
+  const Origin& origin() const { return origin_; }
+  // The path that sentence-transformers' files lie beside.
+  std::filesystem::path sentence_anchor() const;
+  // Fails if the model has since been removed or replaced: a missing file then says nothing.
+  void require_unchanged() const;
+
+ private:
+  std::filesystem::path file_;
+  Origin origin_;
+  std::filesystem::file_time_type written_;
+};
 
 // In a folder: `file` if given; else model.onnx, also under onnx/; else the only .onnx file.
 // An unclear choice fails, and lists them.

@@ -63,7 +63,7 @@ ModelHead head_of(const TextModel& model) {
   if (output->rank() > 3 || !width.is_constant() || width == 0) return head;
   head.width = width.constant_term();
 
-  const size_t labels = Settings::beside(file, "config.json").section("id2label").keys().size();
+  const size_t labels = model.settings("config.json").section("id2label").keys().size();
   // Some models embed a few tokens that they never predict.
   const bool scores_vocabulary =
       labels != head.width && width.constant_term() >= plan->table_rows[TokenPlan::kIds] / 2;

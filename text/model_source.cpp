@@ -136,13 +136,13 @@ fs::path ModelSource::tokenizer_file() const {
   });
 }
 
-fs::path ModelSource::sentence_folder(const fs::path& model_file, const OnnxModel& model) const {
+Origin ModelSource::origin(const fs::path& model_file, const OnnxModel& model) const {
   const bool gives_logits = has_output(model, "logits");
   if (!is_name_ || !takes_tokens(model) || (gives_logits && has_past(model))) return {};
   const std::optional<std::string> origin = origin_of(model_file);
   if (!origin || *origin == given_ || find_companion(model_file, "modules.json")) return {};
 
-  // The revision is the copy's. If that is fixed, the origin's files should not move either.
+  // The revision is the copy's. If that is fixed, cached files of the origin spare a request.
   const bool is_pinned = hub::is_git_hash(options_.revision.value_or(""));
   hub::HubOptions options = options_;
   options.revision.reset();
@@ -150,6 +150,8 @@ fs::path ModelSource::sentence_folder(const fs::path& model_file, const OnnxMode
   try {
     Repository::use(*origin, options, is_pinned, [&](Repository& repository) {
       folder.clear();
+      repository.require_whole_cache();
+      repository.fetch(repository.folder() / "modules.json");
       if (!repository.has("modules.json")) return;
       const FilesByRole files = sentence_files(repository.folder() / "model.onnx", repository);
       // A head may have been trained on an embedder, whose modules it then has no use for.
@@ -157,13 +159,10 @@ fs::path ModelSource::sentence_folder(const fs::path& model_file, const OnnxMode
       if (!gives_logits || std::ranges::none_of(files, is_module)) folder = repository.folder();
     });
   } catch (const Unavailable& error) {
-    if (error.kind != Unavailable::Kind::absent && !gives_logits) {
-      options.warn(std::format("{}: going without sentence-transformers' files from {}: {}",
-                               given_.string(), *origin, error.what()));
-    }
-    return {};
+    return {.failure = std::format("{}: cannot get sentence-transformers' files from {}: {}",
+                                   given_.string(), *origin, error.what())};
   }
-  return folder;
+  return {.folder = folder};
 }
 
 }  // namespace ingot

@@ -5,6 +5,7 @@
 
 #include "loader/onnx_model.h"
 #include "text/hub/options.h"
+#include "text/model_files.h"
 
 namespace ingot {
 
@@ -17,10 +18,9 @@ class ModelSource {
   std::filesystem::path model_file() const;
   std::filesystem::path tokenizer_file() const;
 
-  // For a name whose repository lacks sentence-transformers' files: the folder of those of the
-  // repository that it was exported from. Otherwise empty.
-  std::filesystem::path sentence_folder(const std::filesystem::path& model_file,
-                                        const OnnxModel& model) const;
+  // For a name whose repository lacks sentence-transformers' files: those of the
+  // repository that it was exported from.
+  Origin origin(const std::filesystem::path& model_file, const OnnxModel& model) const;
 
  private:
   std::filesystem::path given_, file_;

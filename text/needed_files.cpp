@@ -72,10 +72,9 @@ FilesByRole sentence_files(const fs::path& model_file, FileSupply& supply) {
         files[kTransformerSettings] = *found;
       }
     }
-    const bool has_weights = module.type == "Dense" || module.type == "LayerNorm";
-    if (has_weights || module.type == "Pooling") add_own("config.json");
+    if (module.has_config()) add_own("config.json");
     // The job then says how to convert the pickle.
-    if (has_weights && !add_own("model.safetensors")) add_own("pytorch_model.bin");
+    if (module.has_weights() && !add_own("model.safetensors")) add_own("pytorch_model.bin");
   }
   return files;
 }

@@ -29,7 +29,7 @@ Reranker::Reranker(std::shared_ptr<const TextModel> model, const RerankOptions& 
     : runner_(std::move(model), options.batch_size),
       job_{{score_output(runner_.model())}},
       activation_(activation_of(runner_.model(), options.logits)) {
-  const SentenceFiles files(runner_.model());
+  const SentenceFiles& files = runner_.model().sentence_files();
   if (!files.modules().empty()) files.refuse(files.modules()[0], "a Transformer alone");
   prompt_ = files.prompt(options.prompt, options.prompt_name);
   encoding_ = files.encode_options(runner_.model(), job_.tokens, options.max_length);

@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "runtime/error.h"
-#include "runtime/os/mapped_file.h"
 #include "runtime/tensor.h"
 #include "text/settings.h"
 
@@ -23,10 +22,8 @@ DType type_named(const std::string& name) {
 
 }  // namespace
 
-std::vector<float> read_safetensor(const std::filesystem::path& file, const std::string& name,
-                                   const std::vector<int64_t>& shape) {
-  const MappedFile mapped(file);
-  std::string_view bytes = mapped.text();
+std::vector<float> read_safetensor(const std::filesystem::path& file, std::string_view bytes,
+                                   const std::string& name, const std::vector<int64_t>& shape) {
   uint64_t header_size = UINT64_MAX;
   if (bytes.size() >= sizeof header_size) {
     std::memcpy(&header_size, bytes.data(), sizeof header_size);

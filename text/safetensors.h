@@ -7,8 +7,8 @@
 
 namespace ingot {
 
-// Fails unless the file holds a float tensor of that name and shape.
-std::vector<float> read_safetensor(const std::filesystem::path& file, const std::string& name,
-                                   const std::vector<int64_t>& shape);
+// Fails unless the `bytes` of that file hold a float tensor of that name and shape.
+std::vector<float> read_safetensor(const std::filesystem::path& file, std::string_view bytes,
+                                   const std::string& name, const std::vector<int64_t>& shape);
 
 }  // namespace ingot

@@ -8,14 +8,13 @@
 #include "ops/element_functions.h"
 #include "runtime/error.h"
 #include "runtime/os/contained_path.h"
+#include "runtime/os/mapped_file.h"
 #include "text/model_files.h"
 
 namespace ingot {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::string_view kModelSettings = "config_sentence_transformers.json";
 
 // The last part of a class's name if it is in `package`, whose inner layout varies by version.
 std::string_view class_in(std::string_view package, std::string_view name) {
@@ -38,6 +37,29 @@ SentenceModule read_module(const Settings& entry) {
   });
   return {std::string(class_in("sentence_transformers.", entry.text("type").value_or(""))),
           entry.file().parent_path() / folder};
+}
+
+std::string weights_of(const SentenceModule& module) {
+  const fs::path pickle = module.folder / "pytorch_model.bin";
+  std::error_code unreadable;
+  if (!exists(module.weights_file(), unreadable) && exists(pickle, unreadable)) {
+    fail(
+        "{}: expected model.safetensors, found a pickle; convert it in that folder: python -c "
+        "\"import torch, safetensors.torch as s; s.save_file(torch.load('pytorch_model.bin', "
+        "'cpu', weights_only=True), 'model.safetensors')\"",
+        pickle.string());
+  }
+  return std::string(MappedFile(module.weights_file()).text());
+}
+
+void read_own_files(SentenceModule& module) {
+  if (module.has_config()) {
+    module.kept_config =
+        Kept<Settings>::from([&] { return Settings(module.folder / "config.json"); });
+  }
+  if (module.has_weights()) {
+    module.weights = Kept<std::string>::from([&] { return weights_of(module); });
+  }
 }
 
 void require_plain_text(const Settings& transformer) {
@@ -94,11 +116,11 @@ std::optional<fs::path> find_transformer_settings(const fs::path& folder) {
   return found.empty() ? std::nullopt : std::optional(*found.begin());
 }
 
-SentenceFiles::SentenceFiles(const TextModel& model)
-    : model_file_(model.model().path()),
-      list_(Settings::beside(model.sentence_anchor(), "modules.json")),
-      model_(Settings::beside(model.sentence_anchor(), kModelSettings)),
-      transformer_(Settings::beside(model.sentence_anchor(), "sentence_bert_config.json")) {
+SentenceFiles::SentenceFiles(fs::path model_file, const fs::path& anchor, Settings settings)
+    : model_file_(std::move(model_file)),
+      list_(Settings::beside(anchor, "modules.json")),
+      model_(std::move(settings)),
+      transformer_(Settings::beside(anchor, "sentence_bert_config.json")) {
   modules_ = read_modules(list_);
   if (!modules_.empty() && modules_[0].type == "Transformer") {
     if (!transformer_.exists()) {
@@ -107,6 +129,7 @@ SentenceFiles::SentenceFiles(const TextModel& model)
     modules_.erase(modules_.begin());
   }
   require_plain_text(transformer_);
+  for (SentenceModule& module : modules_) read_own_files(module);
 }
 
 void SentenceFiles::refuse(const SentenceModule& module, std::string_view expected) const {
@@ -142,9 +165,9 @@ EncodeOptions SentenceFiles::encode_options(const TextModel& model, const TokenJ
 }
 
 std::optional<std::string> cross_encoder_activation(const TextModel& model) {
-  const Settings own = Settings::beside(model.sentence_anchor(), kModelSettings);
+  const Settings& own = model.settings(kSentenceSettings);
   if (auto name = own.text("activation_fn")) return name;
-  const Settings config = Settings::beside(model.model().path(), "config.json");
+  const Settings& config = model.settings("config.json");
   if (auto name = config.section("sentence_transformers").text("activation_fn")) return name;
   return config.text("sbert_ce_default_activation_function");
 }

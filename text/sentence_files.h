@@ -11,12 +11,20 @@
 
 namespace ingot {
 
+inline constexpr std::string_view kSentenceSettings = "config_sentence_transformers.json";
+
 // An entry of modules.json.
 struct SentenceModule {
   std::string type;  // the class: "Pooling" for one of the library's own, else its full name
   std::filesystem::path folder;
+  // SentenceFiles reads these, for the types that have them.
+  Kept<Settings> kept_config;
+  Kept<std::string> weights;  // the bytes of the weights' file
 
-  Settings config() const { return Settings(folder / "config.json"); }
+  const Settings& config() const { return kept_config.get(); }
+  std::filesystem::path weights_file() const { return folder / "model.safetensors"; }
+  bool has_weights() const { return type == "Dense" || type == "LayerNorm"; }
+  bool has_config() const { return has_weights() || type == "Pooling"; }
 };
 
 std::vector<SentenceModule> read_modules(const Settings& list);
@@ -27,7 +35,9 @@ std::optional<std::filesystem::path> find_transformer_settings(const std::filesy
 
 class SentenceFiles {
  public:
-  explicit SentenceFiles(const TextModel& model);
+  // The files lie beside `anchor`. `settings` are those of kSentenceSettings.
+  SentenceFiles(std::filesystem::path model_file, const std::filesystem::path& anchor,
+                Settings settings);
 
   bool lists_modules() const { return list_.exists(); }
   // Those after the transformer, which is the graph.

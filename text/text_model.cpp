@@ -5,9 +5,8 @@
 
 #include "engine/token_inputs.h"
 #include "runtime/error.h"
-#include "text/model_files.h"
 #include "text/model_kind.h"
-#include "text/settings.h"
+#include "text/sentence_files.h"
 
 namespace ingot {
 namespace {
@@ -22,15 +21,29 @@ std::optional<int64_t> least_of(std::initializer_list<std::optional<int64_t>> li
 
 }  // namespace
 
-TextModel::TextModel(const std::shared_ptr<const Model>& model,
-                     const std::filesystem::path& sentence_folder, std::string_view tokenizer_json)
-    : sentence_anchor_(sentence_folder.empty() ? model->path() : sentence_folder / "model.onnx") {
+TextModel::TextModel(const std::shared_ptr<const Model>& model, const ModelPlace& place,
+                     std::string_view tokenizer_json)
+    : origin_(place.origin()) {
+  const auto keep = [&](const std::filesystem::path& anchor, std::string_view name) {
+    settings_[name] = Kept<Settings>::from([&] { return Settings::beside(anchor, name); });
+  };
+  for (const char* name : {"config.json", "generation_config.json", "tokenizer_config.json",
+                           "special_tokens_map.json"}) {
+    keep(place.file(), name);
+  }
+  keep(place.sentence_anchor(), kSentenceSettings);
+  sentence_files_ = Kept<std::shared_ptr<const SentenceFiles>>::from([&] {
+    return std::make_shared<const SentenceFiles>(model->path(), place.sentence_anchor(),
+                                                 settings(kSentenceSettings));
+  });
   if (!tokenizer_json.empty()) {
     tokenizer_ = in_context([] { return "the tokenizer from memory"; },
                             [&] { return Tokenizer::from_json(tokenizer_json); });
-  } else if (const auto file = find_companion(model->path(), "tokenizer.json")) {
+  } else if (const auto file = find_companion(place.file(), "tokenizer.json")) {
     tokenizer_ = Tokenizer::from_file(*file);
   }
+  // After the reading, since the files may go in the middle of it.
+  place.require_unchanged();
   tokens_ = std::make_shared<TokenModel>(
       model, tokenizer_ ? tokenizer_->encode("").ids : std::vector<int32_t>{});
 }
@@ -54,8 +67,8 @@ std::optional<size_t> TextModel::states_output() const {
 
 std::optional<std::string> TextModel::mask_token() const {
   std::vector<std::optional<std::string>> names;
-  for (const char* settings : {"tokenizer_config.json", "special_tokens_map.json"}) {
-    names.push_back(Settings::beside(model().path(), settings).token("mask_token"));
+  for (const char* file : {"tokenizer_config.json", "special_tokens_map.json"}) {
+    names.push_back(settings(file).token("mask_token"));
   }
   names.insert(names.end(), {"[MASK]", "<mask>"});
   for (const auto& name : names) {
@@ -89,20 +102,20 @@ void TextModel::require_vocabulary_logits(const TokenJob& job) const {
 }
 
 std::optional<int64_t> TextModel::max_positions(const TokenJob& job) const {
-  const Settings config = Settings::beside(model().path(), "config.json");
+  const Settings& config = settings("config.json");
   return least_of({tokens_->max_positions(job), config.limit("max_position_embeddings"),
                    config.limit("n_positions")});
 }
 
 std::optional<int64_t> TextModel::max_text_length(const TokenJob& job) const {
-  const Settings config = Settings::beside(model().path(), "tokenizer_config.json");
+  const Settings& config = settings("tokenizer_config.json");
   const bool has_newer_key = config.section("model_max_length").exists();
   return least_of(
       {max_positions(job), config.limit(has_newer_key ? "model_max_length" : "max_len")});
 }
 
 EncodeOptions TextModel::encode_options(const TokenJob& job, size_t max_length) const {
-  const Settings config = Settings::beside(model().path(), "tokenizer_config.json");
+  const Settings& config = settings("tokenizer_config.json");
   const size_t limit = max_text_length(job).value_or(0);
   return {.max_length = max_length > 0 ? max_length : limit,
           .cut_start = config.text("truncation_side") == "left"};

@@ -1,29 +1,37 @@
 // A model with the tokenizer and the settings that lie beside it.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string_view>
 
 #include "engine/token_model.h"
+#include "text/kept.h"
+#include "text/model_files.h"
+#include "text/settings.h"
 #include "text/tokenizer/tokenizer.h"
 
 namespace ingot {
 
-// Safe to share between threads.
+class SentenceFiles;
+
+// Reads every file as it is made, so that all of its jobs agree. Safe to share between threads.
 class TextModel {
  public:
   // Jobs on token ids work without a tokenizer.json.
-  // `sentence_folder` has sentence-transformers' files, if they do not lie beside the model.
   // `tokenizer_json` takes the place of that file.
-  explicit TextModel(const std::shared_ptr<const Model>& model,
-                     const std::filesystem::path& sentence_folder = {},
-                     std::string_view tokenizer_json = {});
+  TextModel(const std::shared_ptr<const Model>& model, const ModelPlace& place,
+            std::string_view tokenizer_json);
+  explicit TextModel(const std::shared_ptr<const Model>& model)
+      : TextModel(model, ModelPlace(model->path()), {}) {}
 
   const Model& model() const { return *tokens_->model(); }
   const std::shared_ptr<const TokenModel>& tokens() const { return tokens_; }
-  // The path that sentence-transformers' files lie beside.
-  const std::filesystem::path& sentence_anchor() const { return sentence_anchor_; }
+  // One of the files that the constructor lists, such as config.json.
+  const Settings& settings(std::string_view name) const { return settings_.at(name).get(); }
+  const SentenceFiles& sentence_files() const { return *sentence_files_.get(); }
+  const Origin& origin() const { return origin_; }
   bool has_tokenizer() const { return tokenizer_.has_value(); }
   const Tokenizer& tokenizer() const;  // fails if there is none
 
@@ -43,7 +51,9 @@ class TextModel {
   int64_t tokens_in_a_batch() const;
 
  private:
-  std::filesystem::path sentence_anchor_;
+  Origin origin_;
+  std::map<std::string_view, Kept<Settings>> settings_;
+  Kept<std::shared_ptr<const SentenceFiles>> sentence_files_;
   std::optional<Tokenizer> tokenizer_;
   std::shared_ptr<const TokenModel> tokens_;
 };

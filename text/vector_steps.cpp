@@ -13,17 +13,7 @@ namespace {
 
 std::vector<float> read_weights(const SentenceModule& module, const std::string& name,
                                 const std::vector<int64_t>& shape) {
-  const std::filesystem::path file = module.folder / "model.safetensors";
-  const std::filesystem::path pickle = module.folder / "pytorch_model.bin";
-  std::error_code unreadable;
-  if (!exists(file, unreadable) && exists(pickle, unreadable)) {
-    fail(
-        "{}: expected model.safetensors, found a pickle; convert it in that folder: python -c "
-        "\"import torch, safetensors.torch as s; s.save_file(torch.load('pytorch_model.bin', "
-        "'cpu', weights_only=True), 'model.safetensors')\"",
-        pickle.string());
-  }
-  return read_safetensor(file, name, shape);
+  return read_safetensor(module.weights_file(), module.weights.get(), name, shape);
 }
 
 int64_t size_setting(const Settings& config, const std::string& key) {
@@ -71,7 +61,7 @@ struct Dense {
 }  // namespace
 
 VectorStep read_dense(const SentenceModule& module, size_t& width) {
-  const Settings config = module.config();
+  const Settings& config = module.config();
   require_plain_dense(config);
   const int64_t inputs = input_size(config, "in_features", width);
   const int64_t outputs = size_setting(config, "out_features");

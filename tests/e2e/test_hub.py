@@ -203,7 +203,7 @@ def test_a_copy_takes_its_origin_s_modules(hub, run_model, works, home):
     assert hub.seen == []
 
 
-@pytest.mark.parametrize("origin", ["maker/gone", "maker/bare", str(ENCODER), "../up", 7])
+@pytest.mark.parametrize("origin", ["maker/bare", str(ENCODER), "../up", 7])
 def test_pooling_is_not_guessed_without_an_origin(hub, run_model, works, origin):
     hub.publish("maker/bare", {"config.json": b"{}"})
     hub.publish(NAME, exported_from(origin))
@@ -211,10 +211,57 @@ def test_pooling_is_not_guessed_without_an_origin(hub, run_model, works, origin)
     assert works("--pooling", "mean") == ""
 
 
-def test_an_origin_that_cannot_be_read_gives_a_warning(hub, works):
+@pytest.mark.parametrize(
+    ("status", "code"), [(400, ""), (401, ""), (403, ""), (403, "GatedRepo"), (404, "")]
+)
+def test_an_origin_that_cannot_be_read_is_never_skipped_in_silence(
+    hub, run_model, works, status, code
+):
     hub.publish(NAME, exported_from("maker/origin"))
-    hub.on("GET", "maker", lambda request: request.reply(403, {"X-Error-Code": "GatedRepo"}))
-    assert "maker/origin" in works("--pooling", "mean")
+    hub.on("GET", "maker", lambda request: request.reply(status, {"X-Error-Code": code}))
+    run_model.refuses("embed", NAME, TEXT, naming=["maker/origin", f"HTTP {status}", "--pooling"])
+    assert works("--pooling", "mean").count(f"HTTP {status}") == 1
+
+
+def test_a_reranker_warns_of_its_origin(hub, run_model):
+    files = files_of(TINY / "bert-reranker")
+    files["config.json"] = as_json(json.loads(files["config.json"]) | {"_name_or_path": "a/gone"})
+    hub.publish(NAME, files)
+    assert "a/gone" in run_model("rerank", NAME, "the mill", "iron").stderr
+
+
+@pytest.mark.parametrize("owner", ["maker/origin", NAME])
+@pytest.mark.parametrize(
+    "lost",
+    [
+        "modules.json",
+        "config_sentence_transformers.json",
+        "sentence_early_config.json",
+        "2 Dense/model.safetensors",
+    ],
+)
+def test_partly_cached_files_are_not_half_used(hub, run_model, works, home, owner, lost):
+    modules = with_dense(normal(0, 6, 32)) | {"config_sentence_transformers.json": b"{}"}
+    hub.publish("maker/origin", modules)
+    hub.publish(NAME, PLAIN | modules if owner == NAME else exported_from(owner))
+    whole = run_model("embed", NAME, TEXT).stdout
+    [file] = home.glob(f"hub/models--{owner.replace('/', '--')}/snapshots/*/{lost}")
+    file.unlink()
+    run_model.refuses("embed", NAME, TEXT, "--offline", naming=[owner, f"{lost} is not cached"])
+    if owner != NAME:
+        assert f"{lost} is not cached" in works("--offline", "--pooling", "mean")
+    assert run_model("embed", NAME, TEXT).stdout == whole
+
+
+def test_an_origin_that_another_program_cached_in_part(hub, run_model):
+    hub.publish("maker/origin", FILES | {"config_sentence_transformers.json": b"{}"})
+    hub.publish(NAME, exported_from("maker/origin"))
+    hub.on("GET", "maker", lambda request: request.reply(400))
+    run_model("embed", NAME, TEXT, "--pooling", "mean")
+    hub.faults.clear()
+    download = "snapshot_download('maker/origin', ignore_patterns='config_*')"
+    subprocess.run([sys.executable, "-c", f"from huggingface_hub import *; {download}"], check=True)
+    run_model.refuses("embed", NAME, TEXT, "--offline", naming=["transformers.json is not cached"])
 
 
 def test_huggingface_hub_reads_our_cache(hub, works, home):

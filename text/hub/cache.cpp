@@ -28,6 +28,22 @@ std::optional<uint64_t> size_of_file(const fs::path& file) {
   return absent ? std::nullopt : std::optional(size);
 }
 
+std::set<std::string> files_under(const fs::path& root) {
+  std::set<std::string> files;
+  std::error_code absent;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(root, absent)) {
+    if (entry.is_regular_file(absent)) files.insert(entry.path().lexically_relative(root));
+  }
+  return files;
+}
+
+void leave_mark(const fs::path& snapshot, const fs::path& mark) {
+  std::error_code ignored;
+  fs::create_directories(snapshot, ignored);
+  fs::create_directories(mark.parent_path(), ignored);
+  const std::ofstream empty(mark);
+}
+
 }  // namespace
 
 RepositoryCache::RepositoryCache(const std::string& repository) {
@@ -43,13 +59,7 @@ fs::path RepositoryCache::snapshot(const std::string& commit) const {
 }
 
 std::set<std::string> RepositoryCache::files_of(const std::string& commit) const {
-  std::set<std::string> files;
-  std::error_code absent;
-  const fs::path root = snapshot(commit);
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(root, absent)) {
-    if (entry.is_regular_file(absent)) files.insert(entry.path().lexically_relative(root));
-  }
-  return files;
+  return files_under(snapshot(commit));
 }
 
 std::optional<std::string> RepositoryCache::commit_of(const std::string& revision) const {
@@ -78,11 +88,15 @@ bool RepositoryCache::is_known_absent(const std::string& commit, const std::stri
 
 void RepositoryCache::note_absent(const std::string& commit, const std::string& file) const {
   if (is_known_absent(commit, file)) return;
-  const fs::path mark = folder_ / ".no_exist" / commit / file;
-  std::error_code ignored;
-  fs::create_directories(snapshot(commit), ignored);
-  fs::create_directories(mark.parent_path(), ignored);
-  const std::ofstream empty(mark);
+  leave_mark(snapshot(commit), folder_ / ".no_exist" / commit / file);
+}
+
+std::set<std::string> RepositoryCache::wanted_files(const std::string& commit) const {
+  return files_under(folder_ / ".ingot_wanted" / commit);
+}
+
+void RepositoryCache::note_wanted(const std::string& commit, const std::string& file) const {
+  leave_mark(snapshot(commit), folder_ / ".ingot_wanted" / commit / file);
 }
 
 void RepositoryCache::add(const std::string& commit, const std::string& file,

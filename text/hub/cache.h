@@ -22,6 +22,9 @@ class RepositoryCache {
 
   bool is_known_absent(const std::string& commit, const std::string& file) const;
   void note_absent(const std::string& commit, const std::string& file) const;  // if it can
+  // Those whose download ever began, so that a part of a model is not taken for the whole.
+  std::set<std::string> wanted_files(const std::string& commit) const;
+  void note_wanted(const std::string& commit, const std::string& file) const;
 
   // Links the file to its blob. Unless that is there, `complete` must first fill the path that it
   // is given. While another process does so, `waiting` hears how far that one is.

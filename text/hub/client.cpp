@@ -80,13 +80,13 @@ HttpReply HubClient::send(const HttpRequest& request) {
   const std::string code = reply.header("x-error-code");
   const std::string access =
       http_.has_token() ? "a token with access to it, which this one lacks" : "a token in HF_TOKEN";
-  if (code == "RevisionNotFound") throw with("has no such revision", Kind::absent);
+  if (code == "RevisionNotFound") throw with("has no such revision", Kind::lasting);
   if (code == "EntryNotFound") throw with("has no such file", Kind::lasting);
   if (code == "GatedRepo") {
     throw with("gates this repository: accept its terms there; it needs " + access, Kind::lasting);
   }
   if (status == 401 || status == 403 || status == 404) {
-    throw with("has no such repository, unless it is private and needs " + access, Kind::absent);
+    throw with("has no such repository, unless it is private and needs " + access, Kind::lasting);
   }
   throw with("failed", status == 429 || status >= 500 ? Kind::passing : Kind::lasting);
 }

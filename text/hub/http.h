@@ -17,7 +17,6 @@ class Unavailable : public Error {
   enum class Kind : uint8_t {
     lasting,
     passing,  // another try may succeed
-    absent,   // the hub has no such thing for this user
   };
   Unavailable(const std::string& message, Kind given) : Error(message), kind(given) {}
   Kind kind;

@@ -117,7 +117,12 @@ bool Repository::has(const std::string& file) {
 
 void Repository::fetch(const fs::path& file) {
   const std::string inner = file.lexically_normal().lexically_relative(folder_);
-  if (has(inner) && !is_file(folder_ / inner)) download(inner);
+  if (!is_inner_path(inner) || is_file(folder_ / inner)) return;
+  if (has(inner)) return download(inner);
+  if (online_ || is_known_absent(inner)) return;
+  if (requires_whole_cache_ || cache_.wanted_files(commit_).contains(inner)) {
+    throw Unavailable(std::format("{} is not cached", inner), Kind::lasting);
+  }
 }
 
 void Repository::fetch_matching(const fs::path& folder, bool (*matches)(std::string_view)) {
@@ -128,12 +133,13 @@ void Repository::fetch_matching(const fs::path& folder, bool (*matches)(std::str
   };
   // A cached match spares the request for a listing.
   if (!files_ && std::ranges::any_of(cache_.files_of(commit_), is_wanted)) return;
-  for (const std::string& name : files()) {
+  for (const std::string& name : online_ ? files() : cache_.wanted_files(commit_)) {
     if (is_wanted(name)) fetch(folder_ / name);
   }
 }
 
 void Repository::download(const std::string& file) {
+  cache_.note_wanted(commit_, file);
   with_client(file + ": ", [&](HubClient& client) {
     const RemoteFile remote = client.describe(name_, commit_, file);
     const auto progress = [&](uint64_t done) { options_.progress(file, done, remote.size); };

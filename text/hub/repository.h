@@ -24,6 +24,9 @@ class Repository final : public FileSupply {
   const std::set<std::string>& files();
   bool is_online() const { return online_; }
   bool is_known_absent(const std::string& file) const;
+  // Without the hub, `fetch` fails on a file that is known to exist and is not cached. After this,
+  // it fails on any that is not known to be absent.
+  void require_whole_cache() { requires_whole_cache_ = true; }
 
   void fetch(const std::filesystem::path& file) override;
   void fetch_matching(const std::filesystem::path& folder,
@@ -42,6 +45,7 @@ class Repository final : public FileSupply {
   RepositoryCache cache_;
   std::filesystem::path folder_;
   bool online_;
+  bool requires_whole_cache_ = false;
   std::optional<std::set<std::string>> files_;
   std::optional<HubClient> client_;
 };
