@@ -192,6 +192,27 @@ def test_providers_that_are_missing_are_passed_over():
         session.run(["z"], {"x": [[2]]})
 
 
+@pytest.mark.parametrize("ort", [onnxruntime, ingot])
+def test_the_lesser_names_of_onnx_runtime(ort):
+    options, run_options = ort.SessionOptions(), ort.RunOptions()
+    assert (options.optimized_model_filepath, run_options.log_severity_level) == ("", -1)
+    options.add_free_dimension_override_by_name("n", 1)
+    run_options.add_run_config_entry("key", "value")
+    assert run_options.get_run_config_entry("key") == "value"
+    session = ort.InferenceSession(powers(1), options, ["CPUExecutionProvider"])
+    session.set_providers(["CPUExecutionProvider"])
+    assert session.get_provider_options() == {"CPUExecutionProvider": {}}
+    assert len({*session.get_inputs(), *session.get_outputs()}) == 2
+    assert session.run(None, {"x": np.float32([[3]])}, run_options)[0] == 9
+
+
+def test_an_optimised_model_is_not_promised(tmp_path):
+    options = ingot.SessionOptions()
+    options.optimized_model_filepath = str(tmp_path / "out.onnx")
+    with pytest.warns(UserWarning, match="is not written"):
+        ingot.InferenceSession(powers(1), options)
+
+
 def test_the_probe_for_a_device_is_a_model():
     from ingot._onnxruntime import identity_model
 

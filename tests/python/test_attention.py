@@ -110,3 +110,9 @@ def test_a_layer_goes_on_from_its_cache():
 def test_mistakes_are_named(attend, changes, cause):
     with pytest.raises(ingot.Error, match=cause):
         attend(**{"query": Q, "key": K, "value": V} | changes)
+
+
+def test_fractions_are_no_lengths():
+    heads = np.ones((2, 3, 1, 8), np.float32)
+    with pytest.raises(ingot.Error, match="int64, found float64"):
+        ingot.attention(heads, heads, heads, query_lengths=[1.7, 2])

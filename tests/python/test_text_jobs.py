@@ -6,6 +6,7 @@ import math
 import os
 import re
 from contextlib import closing
+from pathlib import Path
 
 import ingot
 import numpy as np
@@ -238,3 +239,14 @@ def test_a_hugging_face_name(monkeypatch, tmp_path):
     embedder = ingot.Embedder("acme/encoder", precision="exact", **cached)
     assert_close(embedder.encode(TEXTS), unit(pooled(ENCODER, TEXTS)))
     assert ingot.Tokenizer("acme/encoder", **cached).encode("").ids == [2, 3]
+
+
+def test_options_may_be_paths_and_numpy_s_booleans():
+    assert ingot.Tokenizer(ENCODER, file=Path("tokenizer.json")).encode("").ids == [2, 3]
+    embedder = ingot.Embedder(ENCODER, precision="exact", normalize=np.False_, fusion=np.True_)
+    assert_close(embedder.encode(TEXTS), pooled(ENCODER, TEXTS))
+
+
+def test_warnings_show_by_default(python):
+    script = "import sys, ingot; ingot.Embedder(sys.argv[1], max_length=3).encode('a b c d')"
+    assert "1 of 1 texts were cut" in python("-c", script, ENCODER).stderr

@@ -25,7 +25,14 @@ class Options {
 
   template <class T>
   void read(const char* name, T& field) {
-    const nb::object value = find(name);
+    nb::object value = find(name);
+    if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, std::optional<bool>>) {
+      // NumPy's booleans are not Python's.
+      if (nb::hasattr(value, "item") &&
+          nb::getattr(value, "shape", nb::none()).equal(nb::tuple())) {
+        value = value.attr("item")();
+      }
+    }
     if (!value.is_none() && (!nb::try_cast(value, field) || holds_nul(field))) refuse(name, value);
   }
 

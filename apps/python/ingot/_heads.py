@@ -18,8 +18,9 @@ TO_BSHD = {"bshd": (0, 1, 2, 3), "sbhd": (1, 0, 2, 3), "bhsd": (0, 2, 1, 3), "th
 def dense(value: TensorLike | None, dtype: type[np.generic]) -> NDArray[Any] | None:
     if value is None:
         return None
-    array = as_numpy(value, dtype)
-    if not np.can_cast(array.dtype, dtype, "same_kind"):
+    array = as_numpy(value)
+    # An empty list has no type of its own.
+    if array.size > 0 and not np.can_cast(array.dtype, dtype, "same_kind"):
         raise Error(f"expected an array of {np.dtype(dtype)}, found {array.dtype}")
     return np.require(array, dtype, ["C", "A"])
 

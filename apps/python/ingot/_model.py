@@ -18,7 +18,7 @@ Precision: TypeAlias = Literal["exact", "high", "fast"]
 class FileOptions(TypedDict, total=False):
     """Which files to load. All but `file` are for a Hugging Face name."""
 
-    file: str | None
+    file: Location | None
     revision: str | None
     offline: bool
     progress: Callable[[str, int, int], object] | None  # gets a file, its bytes so far, its size
@@ -53,6 +53,11 @@ def path_bytes(path: Location) -> bytes:
     return encoded
 
 
+def spell_out_file(options: FileOptions) -> None:
+    if (file := options.get("file")) is not None:
+        options["file"] = os.fspath(file)
+
+
 def to_port(
     name: str, dtype: str, sizes: list[int] | None, names: list[str], has_default: bool
 ) -> Port:
@@ -71,8 +76,7 @@ class Model:
 
     def __init__(self, source: Location | Contents, **options: Unpack[ModelOptions]) -> None:
         folder, tokenizer = options.pop("folder", None), options.pop("tokenizer_json", None)
-        if (file := options.get("file")) is not None:
-            options["file"] = os.fspath(file)
+        spell_out_file(options)
         if isinstance(source, Contents):
             tokenizer = tokenizer.encode() if isinstance(tokenizer, str) else tokenizer
             self._model = _core.Model.load_memory(

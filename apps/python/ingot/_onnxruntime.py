@@ -1,10 +1,11 @@
 """ONNX Runtime's names, so that a script changes only its import: `import ingot as ort`."""
 
 import enum
+import os
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, TypeAlias, Unpack
 
@@ -45,7 +46,11 @@ class SessionOptions:
         self.execution_mode = ExecutionMode.ORT_SEQUENTIAL
         self.enable_cpu_mem_arena = self.enable_mem_pattern = True
         self.log_severity_level = -1
+        self.optimized_model_filepath = ""
         self._entries: dict[str, str] = {}
+
+    def add_free_dimension_override_by_name(self, _name: str, _size: int, /) -> None:
+        """Has no effect: the size stays free, and one plan serves all its values."""
 
     def add_session_config_entry(self, key: str, value: str) -> None:
         self._entries[key] = value
@@ -59,6 +64,15 @@ class RunOptions:
 
     def __init__(self) -> None:
         self._canceller = Canceller()
+        self.log_severity_level = -1  # no effect: messages go to the logger "ingot"
+        self._entries: dict[str, str] = {}
+
+    def add_run_config_entry(self, key: str, value: str) -> None:
+        """It is kept, and has no effect."""
+        self._entries[key] = value
+
+    def get_run_config_entry(self, key: str) -> str:
+        return self._entries[key]
 
     @property
     def terminate(self) -> bool:
@@ -73,7 +87,7 @@ class RunOptions:
 class NodeArg:
     name: str
     type: str
-    shape: list[int | str | None]
+    shape: list[int | str | None] = field(hash=False)
 
 
 def node_arg(port: Port) -> NodeArg:
@@ -84,11 +98,11 @@ def node_arg(port: Port) -> NodeArg:
 def identity_model() -> bytes:
     """A graph that returns its input, in protobuf's wire format."""
 
-    def field(number: int, contents: bytes) -> bytes:
+    def wire(number: int, contents: bytes) -> bytes:
         return bytes([number << 3 | 2, len(contents)]) + contents
 
-    floats = field(1, b"x") + field(2, field(1, b"\x08\x01"))
-    return field(7, field(11, floats) + field(12, floats)) + field(8, b"\x10\x11")
+    floats = wire(1, b"x") + wire(2, wire(1, b"\x08\x01"))
+    return wire(7, wire(11, floats) + wire(12, floats)) + wire(8, b"\x10\x11")
 
 
 @cache
@@ -139,8 +153,30 @@ class InferenceSession:
         self._options = sess_options or SessionOptions()
         options.setdefault("threads", self._options.intra_op_num_threads)
         options.setdefault("device", "cuda" if first_usable(providers or ()) == CUDA else "cpu")
-        self._providers = [CUDA, CPU] if options["device"] == "cuda" else [CPU]
+        if path := self._options.optimized_model_filepath:
+            warnings.warn(f"{path} is not written: Ingot saves no optimised model", stacklevel=2)
         self._session = Session(path_or_bytes, **options)
+
+        # What `set_providers` loads again, whatever the working folder is by then.
+        self._source: Location | Contents = path_or_bytes
+        self._model_options = options
+        if not isinstance(path_or_bytes, Contents):
+            self._source = self._session.model.file.absolute()
+            options["file"] = options["revision"] = None
+        elif folder := options.get("folder"):
+            options["folder"] = os.path.abspath(folder)
+
+    def set_providers(
+        self,
+        providers: Sequence[Provider] | None = None,
+        provider_options: Sequence[Mapping[Any, Any]] | None = None,
+    ) -> None:
+        """Loads the model again if that changes the device."""
+        options = self._model_options.copy()
+        options["device"] = "cuda" if first_usable(providers or ()) == CUDA else "cpu"
+        if options["device"] != self._model_options["device"]:
+            self._session = Session(self._source, **options)
+            self._model_options = options
 
     def run(
         self,
@@ -167,7 +203,11 @@ class InferenceSession:
         return [node_arg(port) for port in self._session.model.outputs]
 
     def get_providers(self) -> list[str]:
-        return list(self._providers)
+        return [CUDA, CPU] if self._model_options["device"] == "cuda" else [CPU]
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        """Each is empty, since none is followed."""
+        return {provider: {} for provider in self.get_providers()}
 
     def get_session_options(self) -> SessionOptions:
         return self._options

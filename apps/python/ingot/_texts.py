@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 TokenIds: TypeAlias = Sequence[int] | NDArray[Any]
 
 logger = logging.getLogger("ingot")
-logger.addHandler(logging.NullHandler())
 
 
 def each_text(texts: str | Iterable[str]) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from typing import Unpack
 import numpy as np
 
 from ingot import _core
-from ingot._model import Contents, FileOptions, Location, path_bytes
+from ingot._model import Contents, FileOptions, Location, path_bytes, spell_out_file
 from ingot._texts import TokenIds, id_list
 
 
@@ -29,6 +29,7 @@ class Tokenizer:
 
     def __init__(self, source: Location | Contents, **options: Unpack[FileOptions]) -> None:
         if not isinstance(source, Contents):
+            spell_out_file(options)
             self._tokenizer = _core.Tokenizer.load(path_bytes(source), options)
         elif options:
             raise TypeError(f"unexpected keyword arguments with bytes: {', '.join(options)}")
