@@ -180,7 +180,7 @@ def test_streams_and_calls_on_one_generator_interleave(generator):
 
 
 FORKS = """
-import multiprocessing, sys
+import multiprocessing, sys, threading, time
 import ingot
 embedder = ingot.Embedder(sys.argv[1] + "/bert-opset11", threads=2)
 generator = ingot.Generator(sys.argv[1] + "/llama", threads=2)
@@ -193,6 +193,10 @@ after_a_load = in_children()
 expected = [work("the mill"), work("iron")]
 unfinished = generator.events("A", max_tokens=40, ignore_eos=True)
 next(unfinished)
+# Until it waits for its reader, the stream's thread may hold a lock that a child would need.
+[worker] = [each for each in threading.enumerate() if each.name == "ingot"]
+while sys._current_frames()[worker.ident].f_code.co_name != "wait":
+    time.sleep(0.001)
 assert after_a_load == expected == in_children() == [work("the mill"), work("iron")]
 print(len(list(unfinished)))
 """
