@@ -4,6 +4,9 @@
 #include <omp.h>
 #include <pthread.h>
 #include <sched.h>
+#include <strings.h>
+
+#include <cstdlib>
 
 #include "runtime/os/spare_threads.h"
 
@@ -23,11 +26,19 @@ void dismiss_team() {
   threads_in_team = 1;
 }
 
+// LLVM's runtime starts afresh in a child, unless this variable forbids it, as scikit-learn's
+// import makes it do. The child would then wait for its parent's threads, so it works alone.
+bool is_stranded = false;
+void check_child() {
+  const char* const restarts = std::getenv("KMP_INIT_AT_FORK");
+  is_stranded |= kmp_set_blocktime && restarts && strcasecmp(restarts, "true") != 0;
+}
+
 }  // namespace
 
 void run_team(int threads, const std::function<void(int)>& work) {
-  if (threads == 1) return work(0);  // even a region of one thread may allocate
-  [[maybe_unused]] static const int registered = pthread_atfork(dismiss_team, nullptr, nullptr);
+  if (threads == 1 || is_stranded) return work(0);  // even a region of one thread may allocate
+  [[maybe_unused]] static const int registered = pthread_atfork(dismiss_team, nullptr, check_child);
   // Both runtimes end the process if they cannot start a thread.
   if (threads > threads_in_team && !omp_in_parallel()) {
     require_spare_threads(threads - threads_in_team);

@@ -38,7 +38,9 @@ def test_eight_threads_share_a_model(host, job, precision, threads):
 
 
 @each_job
-def test_forks_after_a_load_and_after_a_run(host, job):
+@pytest.mark.parametrize("restarts", ["TRUE", "FALSE"])
+def test_forks_after_a_load_and_after_a_run(host, job, restarts, monkeypatch):
+    monkeypatch.setenv("KMP_INIT_AT_FORK", restarts)  # importing scikit-learn sets it
     assert host("fork", job, 2, "fast") == {"forks": 7}
 
 
