@@ -264,7 +264,9 @@ def test_a_group_takes_one_call_at_a_time(python):
 
 
 TOGETHER = """
-import importlib, sys
+import ctypes, importlib, sys
+# PyPI's onnxruntime would load the system's, which is too old for all that conda built.
+ctypes.CDLL(sys.prefix + "/lib/libstdc++.so.6")
 path, *names = sys.argv[1:]
 feed = {"input_ids": [[2, 40, 3]], "attention_mask": [[1, 1, 1]]}
 uses = {

@@ -38,9 +38,11 @@ def test_eight_threads_share_a_model(host, job, precision, threads):
 
 
 @each_job
-@pytest.mark.parametrize("restarts", ["TRUE", "FALSE"])
+@pytest.mark.parametrize("restarts", [True, False])
 def test_forks_after_a_load_and_after_a_run(host, job, restarts, monkeypatch):
-    monkeypatch.setenv("KMP_INIT_AT_FORK", restarts)  # importing scikit-learn sets it
+    monkeypatch.setenv("KMP_INIT_AT_FORK", "FALSE")  # as importing scikit-learn does
+    if restarts:
+        monkeypatch.delenv("KMP_INIT_AT_FORK")
     assert host("fork", job, 2, "fast") == {"forks": 7}
 
 
